@@ -1,0 +1,22 @@
+"""Boxes, overlaps and NMS in plain PyTorch. `boxes` states the box convention."""
+
+from .boxes import hbox_to_polygon, order_corners, polygon_area, polygon_to_hbox, polygon_to_rbox, rbox_to_polygon
+from .convex import convex_intersection
+from .iou import polygon_iou, rbox_iou
+from .nms import rotated_nms
+from .smooth_iou import ciou, probiou
+
+__all__ = [
+    "ciou",
+    "convex_intersection",
+    "hbox_to_polygon",
+    "order_corners",
+    "polygon_area",
+    "polygon_iou",
+    "polygon_to_hbox",
+    "polygon_to_rbox",
+    "probiou",
+    "rbox_iou",
+    "rbox_to_polygon",
+    "rotated_nms",
+]

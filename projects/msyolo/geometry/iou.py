@@ -1,0 +1,99 @@
+"""Exact overlap of polygons and of rotated boxes."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from .boxes import at_least_float32, corner_offsets, cross, order_corners, polygon_area, polygon_to_hbox
+from .convex import convex_intersection
+
+# These bound the working memory to some tens of megabytes, whatever the number of boxes.
+_HULL_TESTS_PER_CHUNK = 1 << 20
+_PAIRS_PER_CHUNK = 1 << 14
+
+
+@dataclass(frozen=True)
+class Shapes:
+    """Convex quadrilaterals, each held relative to an origin of its own, since float32 is coarse in a large scene."""
+
+    origins: Tensor  # (N, 2)
+    corners: Tensor  # (N, 4, 2), clockwise on screen
+    areas: Tensor  # (N,)
+    hboxes: Tensor  # (N, 4), in image coordinates
+
+    @classmethod
+    def from_rboxes(cls, rboxes: Tensor) -> "Shapes":
+        """From (N, 5)."""
+        rboxes = at_least_float32(rboxes)
+        # One negative side would reverse the winding.
+        rboxes = torch.cat([rboxes[:, :2], rboxes[:, 2:4].abs(), rboxes[:, 4:]], 1)
+        origins, corners = rboxes[:, :2], corner_offsets(rboxes)
+        return cls(origins, corners, rboxes[:, 2] * rboxes[:, 3], polygon_to_hbox(corners + origins[:, None]))
+
+    @classmethod
+    def from_polygons(cls, polygons: Tensor) -> "Shapes":
+        """From (N, 4, 2), taking the convex hull of each."""
+        polygons = order_corners(at_least_float32(polygons))
+        origins = polygons[:, 0]
+        corners = polygons - origins[:, None]
+        previous = corners.roll(1, 1)
+        concave = cross(corners - previous, corners.roll(-1, 1) - corners) < 0
+        corners = torch.where(concave[..., None], previous, corners)
+        return cls(origins, corners, polygon_area(corners), polygon_to_hbox(polygons))
+
+    def overlap(self, other: "Shapes", rows: Tensor, columns: Tensor, mode: str = "iou") -> Tensor:
+        """Overlap of self[rows] with other[columns], for indices (P,) -> (P,)."""
+        parts = []
+        for i, j in zip(rows.split(_PAIRS_PER_CHUNK), columns.split(_PAIRS_PER_CHUNK), strict=True):
+            moved = self.corners[i] + (self.origins[i] - other.origins[j])[:, None]
+            area, other_area = self.areas[i], other.areas[j]
+            shared = torch.minimum(convex_intersection(moved, other.corners[j]), torch.minimum(area, other_area))
+            whole = area if mode == "iof" else area + (other_area - shared)
+            parts.append(shared / torch.where(whole > 0, whole, 1))
+        return torch.cat(parts)
+
+
+def touching_pairs(a: Tensor, b: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
+    """Yield, a chunk at a time, the indices into hboxes a (N, 4) and b (M, 4) of the pairs that meet."""
+    step = max(_HULL_TESTS_PER_CHUNK // max(len(b), 1), 1)
+    b = b.T.contiguous()
+    for number, chunk in enumerate(a.split(step)):
+        rows, columns = _touch(chunk.T[..., None], b).nonzero(as_tuple=True)
+        yield rows + number * step, columns
+
+
+def polygon_iou(a: Tensor, b: Tensor, aligned: bool = False, mode: str = "iou") -> Tensor:
+    """Exact, differentiable overlap of polygons a (N, 4, 2) and b (M, 4, 2) -> (N, M), or (N,) when aligned.
+
+    The intersection is divided by the union ("iou") or by the area of a ("iof"). A polygon with no area overlaps
+    nothing.
+    """
+    return _overlaps(Shapes.from_polygons(a), Shapes.from_polygons(b), aligned, mode)
+
+
+def rbox_iou(a: Tensor, b: Tensor, aligned: bool = False, mode: str = "iou") -> Tensor:
+    """As `polygon_iou`, for rboxes a (N, 5) and b (M, 5)."""
+    return _overlaps(Shapes.from_rboxes(a), Shapes.from_rboxes(b), aligned, mode)
+
+
+def _touch(a: Tensor, b: Tensor) -> Tensor:
+    """Whether hboxes (4, ...) meet, with broadcasting."""
+    return (a[0] <= b[2]) & (b[0] <= a[2]) & (a[1] <= b[3]) & (b[1] <= a[3])
+
+
+def _overlaps(a: Shapes, b: Shapes, aligned: bool, mode: str) -> Tensor:
+    if mode not in ("iou", "iof"):
+        raise ValueError(f'mode must be "iou" or "iof", not {mode!r}')
+    n, m = len(a.areas), len(b.areas)
+    dtype = torch.promote_types(a.areas.dtype, b.areas.dtype)
+    if aligned:
+        if n != m:
+            raise ValueError(f"Aligned overlap needs the same number of boxes on both sides, not {n} and {m}")
+        (rows,) = _touch(a.hboxes.T, b.hboxes.T).nonzero(as_tuple=True)
+        return a.areas.new_zeros(n, dtype=dtype).index_put((rows,), a.overlap(b, rows, rows, mode))
+    result = a.areas.new_zeros(n, m, dtype=dtype)
+    for rows, columns in touching_pairs(a.hboxes, b.hboxes):
+        result[rows, columns] = a.overlap(b, rows, columns, mode)
+    return result
