@@ -1,0 +1,79 @@
+"""The stand-in for ``mmcv._ext``, the module through which mmcv reaches every kernel."""
+
+import importlib
+import importlib.abc
+import importlib.util
+import re
+from collections.abc import Callable
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+from typing import Any
+
+from msyolo.errors import UserError
+
+# Kernel name -> the module here that defines it. They are imported at the first call, so that importing mmcv
+# does not also import torchvision.
+SUPPLIED = {
+    "box_iou_rotated": "overlap",
+    "nms": "suppression",
+    "nms_rotated": "suppression",
+    "roi_align_backward": "roi_align",
+    "roi_align_forward": "roi_align",
+}
+
+# A compiled mmcv cannot be asked which devices a kernel has. It says one of these when it is called.
+NO_KERNEL_FOR_DEVICE = re.compile(r"implementation for device .* not found|not compiled with GPU support", re.I)
+
+
+class MissingKernelError(UserError):
+    """Neither the installed mmcv nor this package has a kernel."""
+
+
+class Extension(ModuleType):
+    """A module with every kernel name, since mmcv checks at import that they all exist."""
+
+    def __init__(self, name: str, compiled: ModuleType | None) -> None:
+        super().__init__(name)
+        self._compiled = compiled
+
+    def __getattr__(self, name: str) -> Callable[..., Any]:
+        # pickle, inspect and warnings probe every loaded module for attributes such as __file__.
+        if name.startswith("_"):
+            raise AttributeError(name)
+        compiled_kernel = getattr(self._compiled, name, None)
+
+        def kernel(*args: Any, **kwargs: Any) -> Any:
+            if compiled_kernel is not None:
+                try:
+                    return compiled_kernel(*args, **kwargs)
+                except RuntimeError as error:
+                    if not NO_KERNEL_FOR_DEVICE.search(str(error)):
+                        raise
+            if name not in SUPPLIED:
+                raise MissingKernelError(
+                    f"This needs the mmcv kernel '{name}', which the installed mmcv lacks for this device and "
+                    f"msyolo does not supply (it supplies {', '.join(SUPPLIED)}). Install a build of onedl-mmcv "
+                    "compiled for your torch version and device, or choose a model that does not use this kernel."
+                )
+            return getattr(importlib.import_module(f"msyolo.kernels.{SUPPLIED[name]}"), name)(*args, **kwargs)
+
+        return kernel
+
+
+class ExtensionLoader(importlib.abc.Loader):
+    """Loads ``Extension``, around mmcv's own compiled module if ``compiled`` locates one."""
+
+    def __init__(self, compiled: ModuleSpec | None) -> None:
+        self.compiled = compiled
+
+    def create_module(self, spec: ModuleSpec) -> ModuleType:
+        # A C extension may put itself in sys.modules as it loads. Loading it here, before the import system
+        # registers our module under the same name, lets ours win.
+        module = None
+        if self.compiled is not None and self.compiled.loader is not None:
+            module = importlib.util.module_from_spec(self.compiled)
+            self.compiled.loader.exec_module(module)
+        return Extension(spec.name, module)
+
+    def exec_module(self, module: ModuleType) -> None:
+        """Do nothing: ``Extension`` resolves each kernel on demand."""

@@ -1,0 +1,67 @@
+"""Package msyolo so that pip installs the mmcv hook and mim finds the tools and configs."""
+
+import runpy
+from pathlib import Path
+
+from setuptools import find_packages, setup
+from setuptools.command.build_py import build_py
+
+
+class BuildPy(build_py):
+    """Add the ``.pth`` file to every install, and ``tools/`` and ``configs/`` to a wheel."""
+
+    def run(self) -> None:
+        super().run()
+        if self.editable_mode:
+            # An editable build discards build_lib; only what lies in install_lib reaches site-packages.
+            self.copy_file("projects/msyolo.pth", self.get_finalized_command("install").install_lib)
+            return
+        self.copy_file("projects/msyolo.pth", self.build_lib)
+        # mim takes the first folder in the sorted RECORD as the package's root. "_msyolo" comes first as long
+        # as there is no console script ("../") and no top-level module ("__pycache__/").
+        for source in [*Path("tools").rglob("*.py"), *Path("configs").rglob("*.py")]:
+            target = Path(self.build_lib, "_msyolo", ".mim", source)
+            self.mkpath(str(target.parent))
+            self.copy_file(str(source), str(target))
+
+
+setup(
+    name="msyolo",
+    version=runpy.run_path("projects/msyolo/__init__.py")["__version__"],
+    description="Wavelet detectors for small, rotated objects, as an MMRotate extension",
+    license="Apache-2.0",
+    python_requires=">=3.11",
+    package_dir={"": "projects"},
+    packages=find_packages("projects"),
+    cmdclass={"build_py": BuildPy},
+    install_requires=[
+        "torch>=2.11,<3",
+        "torchvision>=0.26,<1",
+        "onedl-mmengine>=0.10.12,<0.11",
+        "onedl-mmcv>=2.3.6,<2.4",
+        "onedl-mmdetection>=3.5.1,<3.6",
+        "onedl-mmrotate>=1.2.1,<1.3",
+        "onedl-mim>=0.5.1,<0.6",
+        "defusedxml>=0.7",
+        "matplotlib>=3.8",
+        "numpy>=1.26,<3",
+        "Pillow>=10.3",
+        "PyWavelets>=1.6",
+        "PyYAML>=6",
+        "tqdm>=4.66",
+    ],
+    extras_require={
+        "dev": [
+            "build",
+            "import-linter>=2.1",
+            "mypy",
+            "pytest>=8",
+            "ruff",
+            "shapely>=2",
+            "types-defusedxml",
+            "types-PyYAML",
+            "types-tqdm",
+        ],
+        "peer": ["ultralytics>=8.4,<9"],
+    },
+)
