@@ -1,0 +1,8 @@
+"""Label files to and from plain records. Nothing here needs torch or OpenMMLab."""
+
+from msyolo.formats.images import read_image
+from msyolo.formats.reader import read_dataset
+from msyolo.formats.records import Dataset, Sample
+from msyolo.formats.task1 import write_task1
+
+__all__ = ["Dataset", "Sample", "read_dataset", "read_image", "write_task1"]

@@ -1,0 +1,65 @@
+"""The records that every format is read into."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from msyolo.errors import UserError
+
+_SPLIT_PARTS = {
+    "train": ("train",),
+    "val": ("val",),
+    "test": ("test",),
+    "trainval": ("train", "val"),
+    "all": ("train", "val", "test"),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """One image and its objects.
+
+    Attributes:
+        name: Unique in the dataset, and usable as a file name. It is the file's stem where that is unique.
+        polygons: (N, 4, 2) pixels, with objects and corners in the file's order. They may leave the image.
+        labels: (N,) indices into the dataset's classes.
+        difficult: (N,) objects that scoring ignores.
+    """
+
+    name: str
+    image: Path
+    width: int
+    height: int
+    polygons: NDArray[np.float32]
+    labels: NDArray[np.int64]
+    difficult: NDArray[np.bool_]
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """A folder of labelled images. `splits` has the keys train, val and test; `notes` are for the user to read."""
+
+    root: Path
+    format: str
+    classes: tuple[str, ...]
+    splits: dict[str, list[Sample]]
+    notes: list[str]
+
+    @property
+    def default_test_split(self) -> str:
+        return "val" if self.splits.get("val") and not self.splits.get("test") else "test"
+
+    def split(self, name: str) -> list[Sample]:
+        """The samples of train, val, test, trainval or all, each once."""
+        if name not in _SPLIT_PARTS:
+            raise UserError(f"There is no split {name!r}. Choose from {', '.join(_SPLIT_PARTS)}.")
+        samples = {sample.name: sample for part in _SPLIT_PARTS[name] for sample in self.splits.get(part, [])}
+        if not samples:
+            sizes = ", ".join(f"{part}: {len(found)}" for part, found in self.splits.items())
+            raise UserError(
+                f"{self.root} has no labelled images in its {name} split ({sizes}). "
+                "To score every image, use --split all."
+            )
+        return list(samples.values())
