@@ -1,0 +1,58 @@
+"""Decide which detections are hits, by COCO's rule or by PASCAL VOC's.
+
+Both take `ranks` (D,), each detection's place in the order of falling score, and return one outcome per detection.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+FALSE_ALARM, HIT, IGNORED = 0, 1, 2
+
+
+class Pairs(NamedTuple):
+    """A sparse matrix of overlaps, as three (P,) arrays."""
+
+    detections: np.ndarray
+    objects: np.ndarray
+    overlaps: np.ndarray
+
+    def take(self, index: np.ndarray) -> "Pairs":
+        """Select or reorder pairs."""
+        return Pairs(*(column[index] for column in self))
+
+
+def match_coco(
+    pairs: Pairs, ranks: np.ndarray, threshold: float, difficult: np.ndarray, ignored: np.ndarray
+) -> np.ndarray:
+    """Each detection in turn takes the free object that it overlaps most, by at least the threshold.
+
+    An `ignored` (G,) object is taken only when no other is left. Of those, the `difficult` (G,) are never used up.
+    """
+    pairs = pairs.take(pairs.overlaps >= threshold)
+    # Between equal overlaps pycocotools takes the later object.
+    pairs = pairs.take(np.lexsort((-pairs.objects, -pairs.overlaps, ignored[pairs.objects], ranks[pairs.detections])))
+    matches: dict[int, int] = {}
+    taken: set[int] = set()
+    columns = (pairs.detections.tolist(), pairs.objects.tolist(), difficult[pairs.objects].tolist())
+    for detection, target, reusable in zip(*columns, strict=True):
+        if detection not in matches and (reusable or target not in taken):
+            matches[detection] = target
+            taken.add(target)
+    outcomes = np.full(len(ranks), FALSE_ALARM, np.int8)
+    outcomes[list(matches)] = np.where(ignored[list(matches.values())], IGNORED, HIT)
+    return outcomes
+
+
+def match_voc(pairs: Pairs, ranks: np.ndarray, threshold: float, difficult: np.ndarray) -> np.ndarray:
+    """Each detection claims the object that it overlaps most, by more than the threshold, and the first claim wins.
+
+    A later claim is a false alarm even when a second object is free. Claims on `difficult` (G,) objects are ignored.
+    """
+    pairs = pairs.take(pairs.overlaps > threshold)
+    pairs = pairs.take(np.lexsort((pairs.objects, -pairs.overlaps, ranks[pairs.detections])))
+    claims = pairs.take(np.unique(ranks[pairs.detections], return_index=True)[1])
+    outcomes = np.full(len(ranks), FALSE_ALARM, np.int8)
+    outcomes[claims.detections[np.unique(claims.objects, return_index=True)[1]]] = HIT
+    outcomes[claims.detections[difficult[claims.objects]]] = IGNORED
+    return outcomes

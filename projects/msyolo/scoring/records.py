@@ -1,0 +1,23 @@
+"""What is scored: the labelled objects and the detections of one image."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Truth:
+    """The labelled objects in one image."""
+
+    polygons: np.ndarray  # (N, 4, 2), in pixels
+    labels: np.ndarray  # (N,), indices into the classes
+    difficult: np.ndarray  # (N,), bool
+
+
+@dataclass(frozen=True)
+class Detections:
+    """What a detector found in one image, in any order."""
+
+    polygons: np.ndarray  # (M, 4, 2), in pixels
+    scores: np.ndarray  # (M,)
+    labels: np.ndarray  # (M,), indices into the classes
