@@ -1,0 +1,33 @@
+"""The kernels behind ``mmcv.ops.nms`` and ``mmcv.ops.nms_rotated``."""
+
+import torch
+import torchvision
+from torch import Tensor
+
+from msyolo.geometry import rotated_nms
+
+
+@torch.no_grad()
+def nms(boxes: Tensor, scores: Tensor, iou_threshold: float, offset: int) -> Tensor:
+    """Return the indices of the (N, 4) upright boxes to keep, best first. A box is ``x2 - x1 + offset`` wide."""
+    # torchvision wants one dtype for both, and has no half precision on a CPU.
+    dtype = torch.promote_types(boxes.dtype, torch.float32)
+    boxes = boxes.to(dtype) + boxes.new_tensor([0, 0, offset, offset])
+    return torchvision.ops.nms(boxes, scores.to(dtype), iou_threshold)
+
+
+@torch.no_grad()
+def nms_rotated(
+    boxes: Tensor,
+    scores: Tensor,
+    order: Tensor,
+    sorted_boxes: Tensor,
+    labels: Tensor,
+    iou_threshold: float,
+    multi_label: bool,
+) -> Tensor:
+    """Return the indices of the rotated boxes to keep, best first. Boxes of different labels never compete.
+
+    ``boxes`` is (N, 5), or (N, 6) with the label last. ``order`` and ``sorted_boxes`` serve only the CUDA kernel.
+    """
+    return rotated_nms(boxes[:, :5], scores, iou_threshold, labels=labels if multi_label else None)
