@@ -1,0 +1,36 @@
+PYTHON ?= python3
+# Extras from setup.py, separated by commas.
+EXTRAS ?= dev
+
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip install --disable-pip-version-check -c constraints.txt
+INSTALLED := .venv/installed-$(EXTRAS)
+
+# The path reaches the shell through the environment, unexpanded, so spaces, quotes and $ stay as typed.
+override DATA := $(value DATA)
+export DATA
+
+.PHONY: setup demo test
+
+setup: $(INSTALLED)
+
+demo: setup
+	$(BIN)/python tools/demo.py $(if $(DATA),--data "$$DATA")
+
+test: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/python -m pytest
+
+# The marker is removed first and written last, so an interrupted install is redone.
+$(INSTALLED): setup.py constraints.txt
+	@rm -f .venv/installed-*
+	@test -x $(BIN)/pip || $(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and \
+		"msyolo needs Python 3.11 or newer. Name one, as in: make setup PYTHON=python3.12")'
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(PIP) -e '.[$(EXTRAS)]'
+	@# opencv-python needs libGL, which servers often lack. Its headless twin does not.
+	$(BIN)/python -c 'import cv2' 2>/dev/null || $(PIP) --force-reinstall --no-deps opencv-python-headless
+	@touch $@
