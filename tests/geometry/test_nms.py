@@ -1,0 +1,73 @@
+import numpy as np
+import pytest
+import shapely
+import torch
+
+from msyolo.geometry import iou, nms, rbox_to_polygon, rotated_nms
+
+
+def candidates(count, extent, seed=0):
+    rng = np.random.default_rng(seed)
+    rboxes = rng.uniform([0, 0, 30, 15, -2], [extent, extent, 60, 30, 2], (count, 5))
+    # Two decimals make many scores equal.
+    scores = rng.random(count).round(2)
+    return torch.tensor(rboxes).float(), torch.tensor(scores), torch.tensor(rng.integers(0, 3, count))
+
+
+def greedy(rboxes, scores, threshold, labels):
+    polygons = shapely.polygons(rbox_to_polygon(rboxes.double()).numpy())
+    kept = []
+    for i in np.argsort(-scores.numpy(), kind="stable").tolist():
+        rivals = polygons[kept if labels is None else [k for k in kept if labels[k] == labels[i]]]
+        shared = shapely.area(shapely.intersection(rivals, polygons[i]))
+        if not (shared / (shapely.area(rivals) + polygons[i].area - shared) > threshold).any():
+            kept.append(i)
+    return kept
+
+
+@pytest.fixture
+def clipped_pairs(monkeypatch):
+    """The number of pairs in each call of the polygon clipper."""
+    counts, clip = [], iou.convex_intersection
+    monkeypatch.setattr(iou, "convex_intersection", lambda a, b: counts.append(len(a)) or clip(a, b))
+    return counts
+
+
+@pytest.mark.parametrize("threshold", [0, 0.1, 0.5, 0.7])
+@pytest.mark.parametrize("by_label", [False, True])
+def test_equals_greedy_suppression_with_shapely(threshold, by_label, monkeypatch):
+    rboxes, scores, labels = candidates(150, 60)
+    labels = labels if by_label else None
+    expected = greedy(rboxes, scores, threshold, labels)
+    assert rotated_nms(rboxes, scores, threshold, labels).tolist() == expected
+    monkeypatch.setattr(nms, "_BLOCK", 32)
+    monkeypatch.setattr(iou, "_HULL_TESTS_PER_CHUNK", 300)
+    assert rotated_nms(rboxes, scores, threshold, labels).tolist() == expected
+    assert rotated_nms(rboxes, scores, threshold, labels, max_keep=40).tolist() == expected[:40]
+
+
+def test_a_suppressed_box_suppresses_nothing():
+    chain = torch.tensor([[40000 + 4.0 * i, 40000, 10, 10, 0] for i in range(601)])
+    assert rotated_nms(chain, -torch.arange(601.0), 0.3).tolist() == list(range(0, 601, 2))
+
+
+def test_ships_moored_side_by_side_all_survive():
+    ships = torch.tensor([[-9.0 * i, 9.0 * i, 200, 12, np.pi / 4] for i in range(10)])
+    assert len(rotated_nms(ships, torch.ones(10), 0.1)) == 10
+
+
+def test_a_pile_of_30000_boxes_is_not_compared_pair_by_pair(clipped_pairs):
+    rboxes, scores, _ = candidates(30000, 10)
+    assert len(rotated_nms(rboxes, scores, 0.1)) < 10
+    assert sum(clipped_pairs) < 300_000 and max(clipped_pairs) <= iou._PAIRS_PER_CHUNK
+
+
+def test_max_keep_stops_the_work(clipped_pairs):
+    rboxes, scores, labels = candidates(30000, 1024)
+    assert len(rotated_nms(rboxes, scores, 0.7, labels, max_keep=300)) == 300
+    assert sum(clipped_pairs) < 1000
+
+
+def test_no_boxes():
+    kept = rotated_nms(torch.zeros(0, 5), torch.zeros(0), 0.5)
+    assert kept.shape == (0,) and kept.dtype == torch.int64
