@@ -26,7 +26,7 @@ class Pool:
     starts: list[int]  # image i owns starts[i]:starts[i + 1]
 
     @classmethod
-    def join(cls, images: Sequence[Truth] | Sequence[Detections], class_count: int) -> "Pool":
+    def join(cls, images: Sequence[Truth | Detections], class_count: int) -> "Pool":
         """Check and join one record per image."""
         for number, image in enumerate(images):
             _check(image, class_count, f"{type(image).__name__} of image {number + 1}")
@@ -67,7 +67,7 @@ def _neighbours(found: Pool, objects: Pool) -> torch.Tensor:
         torch.cat([polygon_to_hbox(rbox_to_polygon(chunk)) for chunk in pool.rboxes.split(_CHUNK)])
         for pool in (found, objects)
     )
-    parts = [np.zeros((2, 0), np.int64)]
+    parts: list[np.ndarray] = [np.zeros((2, 0), np.int64)]
     for image in range(len(found.starts) - 1):
         (a_start, a_end), (b_start, b_end) = found.starts[image : image + 2], objects.starts[image : image + 2]
         for rows, columns in touching_pairs(a[a_start:a_end], b[b_start:b_end]):
