@@ -9,7 +9,6 @@ The images may also lie together in `JPEGImages/`. The classes are in the DIOR p
 MMRotate puts `dam` after the two expressway classes.
 """
 
-from functools import partial
 from pathlib import Path
 
 from msyolo.formats import voc
@@ -46,5 +45,4 @@ def find(root: Path) -> Layout | None:
     images = [path for end in ("", "-trainval", "-test") if (path := child(root, f"JPEGImages{end}"))]
     if labels is None or not images:
         return None
-    splits, notes = voc.find_splits(root, images, labels)
-    return Layout(splits, partial(voc.read_objects, box_tag="robndbox", corner_tags=_CORNERS), CLASSES, notes)
+    return voc.layout(root, images, labels, "robndbox", _CORNERS, CLASSES)

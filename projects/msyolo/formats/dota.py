@@ -12,19 +12,19 @@ import re
 from pathlib import Path
 
 from msyolo.formats.labels import Label, LineError, difficulty, numbers, quote, read_lines
-from msyolo.formats.layout import HOLD_OUT_NOTE, Layout, child, has_label_folder, hold_out, pair, split_folders
+from msyolo.formats.layout import Layout, child, has_label_folder, hold_out, loose_image_notes, pair, split_folders
 
 EXPECTS = "images/ and labelTxt/ or annfiles/"
 _LABEL_FOLDERS = ("labelTxt", "annfiles")
-_HEADER = re.compile(r"[A-Za-z_ ]+:")
+_HEADER = re.compile(r"(imagesource|gsd|acquisition dates?)\s*:", re.IGNORECASE)
 
 
 def find(root: Path) -> Layout | None:
     if not has_label_folder(root, *_LABEL_FOLDERS):
         return None
     if splits := {split: pair(*folders) for split, folders in split_folders(root, *_LABEL_FOLDERS).items()}:
-        return Layout(splits, _parse)
-    return Layout(hold_out(pair(child(root, "images"), child(root, *_LABEL_FOLDERS))), _parse, notes=[HOLD_OUT_NOTE])
+        return Layout(splits, _parse, notes=loose_image_notes(root))
+    return Layout(hold_out(pair(child(root, "images"), child(root, *_LABEL_FOLDERS))), _parse, held_out=True)
 
 
 def _parse(path: Path, width: int, height: int) -> list[Label]:

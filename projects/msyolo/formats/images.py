@@ -38,6 +38,7 @@ def read_image(path: str | Path) -> NDArray[np.uint8]:
     """An image as (H, W, 3) BGR. Grey is repeated, alpha is dropped, and more than 8 bits are stretched to 8."""
     with _open(Path(path)) as image:
         turn = _UPRIGHT.get(_orientation(image))
+        _check_bands(image)
         picture = _decode_deep(Path(path), image) if _is_deep(image) else image
         if picture.mode != "RGB":
             picture = picture.convert("RGB")
@@ -53,7 +54,8 @@ def _open(path: Path) -> Iterator[Image.Image]:
         with warnings.catch_warnings():
             # Pillow warns of sizes that are ordinary for aerial scenes, and of metadata that we do not use.
             warnings.simplefilter("ignore")
-            with Image.open(path, formats=_FORMATS) as image:
+            # Given a path, Pillow maps a grey TIFF into memory, and scrambles it if it has an orientation tag.
+            with path.open("rb") as file, Image.open(file, formats=_FORMATS) as image:
                 if image.width * image.height > MAX_PIXELS:
                     raise UserError(too_large)
                 yield image
@@ -83,16 +85,23 @@ def _is_deep(image: Image.Image) -> bool:
     return image.format == "PNG" and ";16" in str(image.tile[0][3])  # type: ignore[attr-defined]
 
 
-def _decode_deep(path: Path, image: Image.Image) -> Image.Image:
+def _check_bands(image: Image.Image) -> None:
+    """Refuse the band-by-band TIFFs that the decoders would misread without a word."""
     tags = getattr(image, "tag_v2", {})
-    if tags.get(TiffImagePlugin.SAMPLESPERPIXEL, 1) > 1 and tags.get(TiffImagePlugin.PLANAR_CONFIGURATION) == 2:
-        raise ValueError("its bands are stored one after another. Save it with pixel interleaving.")
+    separate = tags.get(TiffImagePlugin.SAMPLESPERPIXEL, 1) > 1 and tags.get(TiffImagePlugin.PLANAR_CONFIGURATION) == 2
+    if separate and (_is_deep(image) or len(image.getbands()) == 1):
+        raise ValueError("its bands are stored one after another. Save it as RGB with pixel interleaving.")
+
+
+def _decode_deep(path: Path, image: Image.Image) -> Image.Image:
+    """OpenCV decodes even one band, since Pillow swaps the bytes of compressed big-endian floats."""
     pixels = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)
     if pixels is None:
-        raise ValueError("its pixels are damaged")
+        raise ValueError("its pixels are damaged, or are not 16-bit integers or floats.")
     if pixels.ndim == 3:
         pixels = pixels[..., 2::-1]
-    return Image.fromarray(_stretch(pixels.astype(np.float32), float(tags.get(_GDAL_NODATA, "nan"))))
+    nodata = float(getattr(image, "tag_v2", {}).get(_GDAL_NODATA, "nan"))
+    return Image.fromarray(_stretch(pixels.astype(np.float32), nodata))
 
 
 def _stretch(pixels: NDArray[np.float32], nodata: float) -> NDArray[np.uint8]:

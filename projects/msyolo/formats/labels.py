@@ -75,3 +75,8 @@ def upright_corners(x1: float, y1: float, x2: float, y2: float) -> list[float]:
 def quote(text: str) -> str:
     """Users' text, made short and printable for a message."""
     return repr(text if len(text) <= 80 else text[:80] + "...")
+
+
+def some(items: Sequence[str]) -> str:
+    """The first few of a list, for a message."""
+    return ", ".join(items[:8]) + (", ..." if len(items) > 8 else "")

@@ -16,7 +16,6 @@ SPLIT_NAMES = {
     "test": ("test",),
     "trainval": ("trainval",),
 }
-HOLD_OUT_NOTE = "The dataset has no split of its own, so every fifth image in sorted order is held out as test."
 
 
 class Entry(NamedTuple):
@@ -32,12 +31,14 @@ class Layout:
     Attributes:
         parse: Reads a label file, given its image's width and height.
         classes: Empty where only the label files tell.
+        held_out: Whether the splits come from `hold_out`, not from the dataset.
     """
 
     splits: dict[str, list[Entry]]
     parse: Callable[[Path, int, int], list[Label]]
     classes: Sequence[str] = ()
     notes: list[str] = field(default_factory=list)
+    held_out: bool = False
 
 
 def children(folder: Path | None) -> list[Path]:
@@ -62,13 +63,17 @@ def files_by_stem(folder: Path | None, suffixes: Sequence[str]) -> dict[str, Pat
 
 
 def pair(images: Path | None, labels: Path | None) -> list[Entry]:
-    """Every image in a folder, with the text file of the same stem if there is one."""
+    """Each image with the text file of the same stem, if any; then likewise in the subfolders that both have."""
     image_files = files_by_stem(images, IMAGE_SUFFIXES)
     label_files = files_by_stem(labels, (".txt",))
     for stem, path in label_files.items():
         if stem not in image_files and stem.casefold() not in ("classes", "readme"):
             raise UserError(f"{path}: {missing_image(stem, [images] if images else [])} Add it, or remove this file.")
-    return [Entry(stem, image, label_files.get(stem)) for stem, image in image_files.items()]
+    entries = [Entry(stem, image, label_files.get(stem)) for stem, image in image_files.items()]
+    for inner in children(labels):
+        if images and inner.stem not in label_files and (images / inner.name).is_dir():
+            entries += pair(images / inner.name, inner)
+    return entries
 
 
 def missing_image(stem: str, folders: Sequence[Path]) -> str:
@@ -92,6 +97,12 @@ def split_folders(root: Path, *label_names: str) -> dict[str, tuple[Path | None,
 def has_label_folder(root: Path, *label_names: str) -> bool:
     beside_images = child(root, "images") and child(root, *label_names)
     return bool(beside_images) or any(labels for _, labels in split_folders(root, *label_names).values())
+
+
+def loose_image_notes(root: Path) -> list[str]:
+    """For a dataset with split folders, a warning of the images that lie in none."""
+    loose = files_by_stem(child(root, "images"), IMAGE_SUFFIXES)
+    return [f"Images that lie directly in images/ are in no split, and are left out ({len(loose)})."] if loose else []
 
 
 def hold_out(entries: Sequence[Entry]) -> dict[str, list[Entry]]:

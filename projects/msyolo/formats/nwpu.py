@@ -11,7 +11,7 @@ import re
 from pathlib import Path
 
 from msyolo.formats.labels import Label, LineError, numbers, quote, read_lines, upright_corners
-from msyolo.formats.layout import HOLD_OUT_NOTE, Layout, child, hold_out, pair
+from msyolo.formats.layout import Layout, child, hold_out, pair
 
 EXPECTS = "positive image set/ and ground truth/"
 CLASSES = (
@@ -36,7 +36,7 @@ def find(root: Path) -> Layout | None:
     splits = hold_out(pair(images, labels))
     for split, entries in hold_out(negatives).items():
         splits[split] += entries
-    return Layout(splits, _parse, CLASSES, [HOLD_OUT_NOTE])
+    return Layout(splits, _parse, CLASSES, held_out=True)
 
 
 def _parse(path: Path, width: int, height: int) -> list[Label]:

@@ -9,7 +9,6 @@ The official download holds this under `RBox_SSDD/voc_style/`; any of those leve
 The centre, size and angle stored beside the corners are not read.
 """
 
-from functools import partial
 from pathlib import Path
 
 from msyolo.formats import voc
@@ -23,7 +22,6 @@ def find(root: Path) -> Layout | None:
     for level in ("Official-SSDD-OPEN", "RBox_SSDD", "voc_style"):
         root = child(root, level) or root
     images, labels = child(root, "JPEGImages"), child(root, "Annotations")
-    if images is None or not any(path.suffix.lower() == ".xml" for path in children(labels)):
+    if images is None or labels is None or not any(path.suffix.lower() == ".xml" for path in children(labels)):
         return None
-    splits, notes = voc.find_splits(root, [images], labels)
-    return Layout(splits, partial(voc.read_objects, box_tag="rotated_bndbox", corner_tags=_CORNERS), notes=notes)
+    return voc.layout(root, [images], labels, "rotated_bndbox", _CORNERS)

@@ -1,18 +1,30 @@
 """The Pascal VOC folder layout and XML, on which SSDD and DIOR-R build."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
 from msyolo.errors import UserError
 from msyolo.formats.images import IMAGE_SUFFIXES
-from msyolo.formats.labels import Label, LineError, difficulty, numbers, read_bytes, read_lines
-from msyolo.formats.layout import HOLD_OUT_NOTE, SPLIT_NAMES, Entry, child, files_by_stem, hold_out, missing_image
+from msyolo.formats.labels import Label, LineError, difficulty, numbers, read_bytes, read_lines, some
+from msyolo.formats.layout import SPLIT_NAMES, Entry, Layout, child, files_by_stem, hold_out, missing_image
 
 
-def find_splits(root: Path, images: Sequence[Path], labels: Path | None) -> tuple[dict[str, list[Entry]], list[str]]:
-    """The splits that `ImageSets/Main/*.txt` list, or else the hold-out; and notes for the user."""
+def layout(
+    root: Path,
+    images: Sequence[Path],
+    labels: Path,
+    box_tag: str,
+    corner_tags: Sequence[str],
+    classes: Sequence[str] = (),
+) -> Layout:
+    """The splits that `ImageSets/Main/*.txt` list, or else the hold-out.
+
+    An `<object>` has its eight coordinates in the `corner_tags` inside `box_tag`.
+    """
+    parse = partial(_read_objects, box_tag=box_tag, corner_tags=corner_tags)
     label_files = files_by_stem(labels, (".xml",))
     entries = {
         stem: Entry(stem, image, label_files.get(stem))
@@ -30,11 +42,11 @@ def find_splits(root: Path, images: Sequence[Path], labels: Path | None) -> tupl
         for stem, label_file in label_files.items():
             if stem not in entries:
                 raise UserError(f"{label_file}: {missing_image(stem, images)} Add it, or remove this file.")
-        return hold_out(list(entries.values())), [HOLD_OUT_NOTE]
+        return Layout(hold_out(list(entries.values())), parse, classes, held_out=True)
     listed = {entry.name for found in splits.values() for entry in found}
-    if unlisted := sorted((entries.keys() | label_files.keys()) - listed):
-        return splits, [f"Left out, since no list in {lists} names them: {len(unlisted)}, such as {unlisted[0]!r}."]
-    return splits, []
+    unlisted = sorted((entries.keys() | label_files.keys()) - listed)
+    notes = [f"Files that no list in {lists} names are left out ({len(unlisted)}): {some(unlisted)}."]
+    return Layout(splits, parse, classes, notes if unlisted else [])
 
 
 def _read_list(path: Path, entries: dict[str, Entry], images: Sequence[Path]) -> list[Entry]:
@@ -47,8 +59,7 @@ def _read_list(path: Path, entries: dict[str, Entry], images: Sequence[Path]) ->
     return list(found.values())
 
 
-def read_objects(path: Path, width: int, height: int, box_tag: str, corner_tags: Sequence[str]) -> list[Label]:
-    """Each `<object>`, with its eight coordinates from the `corner_tags` inside `box_tag`."""
+def _read_objects(path: Path, width: int, height: int, box_tag: str, corner_tags: Sequence[str]) -> list[Label]:
     root, lines = _parse(path)
 
     def find(parent: Element, tag: str) -> Element:

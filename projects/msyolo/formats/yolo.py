@@ -19,7 +19,6 @@ import yaml
 from msyolo.errors import UserError
 from msyolo.formats.labels import Label, LineError, numbers, quote, read_lines, read_text, upright_corners
 from msyolo.formats.layout import (
-    HOLD_OUT_NOTE,
     Entry,
     Layout,
     child,
@@ -27,6 +26,7 @@ from msyolo.formats.layout import (
     files_by_stem,
     has_label_folder,
     hold_out,
+    loose_image_notes,
     pair,
     split_folders,
 )
@@ -42,22 +42,24 @@ def find(root: Path) -> Layout | None:
     card = _find_card(root)
     settings = _read_card(card) if card else {}
     splits, notes = _declared_splits(card, settings) if card else ({}, [])
+    if folders and not splits:
+        notes += loose_image_notes(root)
     splits |= {split: pair(*both) for split, both in folders.items() if split not in splits}
-    if not splits:
+    held_out = not splits
+    if held_out:
         splits = hold_out(pair(child(root, "images"), child(root, "labels")))
-        notes.append(HOLD_OUT_NOTE)
     if card and "names" in settings:
         names = _declared_names(card, settings["names"])
     else:
         names = _listed_names([root, child(root, "labels"), *(labels for _, labels in folders.values())])
-    return Layout(splits, partial(_parse, names=names), names, notes)
+    return Layout(splits, partial(_parse, names=names), names, notes, held_out)
 
 
 def _parse(path: Path, width: int, height: int, names: Sequence[str]) -> list[Label]:
     labels = []
     for line, text in read_lines(path):
         words = text.split()
-        if len(words) not in (5, 9) or words[-1][0].isalpha() and len(words) == 9 and words[-1].lower() != "nan":
+        if len(words) not in (5, 9):
             raise LineError(
                 path,
                 line,
@@ -85,7 +87,7 @@ def _find_card(root: Path) -> Path | None:
         return card
     cards = [path for path in children(root) if path.suffix.lower() in (".yaml", ".yml")]
     if len(cards) > 1:
-        raise UserError(f"{root} holds {', '.join(path.name for path in cards)}. Name the dataset's own data.yaml.")
+        raise UserError(f"{root} holds {', '.join(path.name for path in cards)}. Rename the one to use to data.yaml.")
     return cards[0] if cards else None
 
 

@@ -1,0 +1,104 @@
+import numpy as np
+import pytest
+
+from msyolo.errors import UserError
+from msyolo.formats import read_dataset
+
+UPRIGHT = "1 0.25 0.5 0.1 0.2\n"
+FLAT = {"images/a.jpg": None, "labels/a.txt": UPRIGHT}
+
+
+def files(*stems):
+    images = {stem.format("images") + ".jpg": None for stem in stems}
+    return images | {stem.format("labels") + ".txt": UPRIGHT for stem in stems}
+
+
+def split_names(data):
+    return [[sample.name for sample in found] for found in data.splits.values()]
+
+
+def test_upright_and_oriented_lines(folder):
+    data = read_dataset(folder(FLAT | {"labels/a.txt": UPRIGHT + "2.0 .1 .2 .3 .1 1.05 .5 .2 .6"}))
+    (sample,) = data.split("all")
+    expected = [[[40, 40], [60, 40], [60, 60], [40, 60]], [[20, 20], [60, 10], [210, 50], [40, 60]]]
+    np.testing.assert_allclose(sample.polygons, expected)
+    assert (data.classes, sample.labels.tolist()) == (("0", "1", "2"), [1, 2])
+
+
+def test_unnamed_indices_count_through_the_given_classes(folder):
+    root = folder(FLAT)
+    for classes in (("port", "airport"), read_dataset(root).classes):
+        data = read_dataset(root, classes)
+        assert (data.classes, data.split("all")[0].labels.tolist()) == (classes, [1])
+        assert "does not name its classes" in data.notes[-1]
+    with pytest.raises(UserError, match=r"a\.txt:1: unknown class '1'.*airport"):
+        read_dataset(root, ["airport"])
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        {"data.yaml": "nc: 2\nnames: [no, 油罐 a]"},
+        {"mine.yml": "\ufeffnames:\r\n  1: 油罐 a\r\n  0: no\r\ntest:\r\n"},
+        {"classes.txt": "no\n油罐 a\n\n"},
+        {"labels/classes.txt": "no\r\n油罐 a"},
+    ],
+)
+def test_named_classes_match_by_name(folder, names):
+    root = folder(FLAT | names)
+    assert read_dataset(root).classes == ("no", "油罐 a")
+    assert read_dataset(root, ["油罐 A"]).split("all")[0].labels.tolist() == [0]
+
+
+@pytest.mark.parametrize(
+    "layout",
+    [
+        files("{}/train/a", "{}/val/b"),
+        files("train/{}/a", "valid/{}/b"),
+        files("train/{}/a", "valid/{}/b") | {"data.yaml": "train: ../train/images\nval: ../valid/images"},
+        files("{}/fit/a", "{}/tune/b") | {"data.yaml": "path: /gone\ntrain: [images/fit]\nval: D:\\set\\images\\tune"},
+        files("{}/a", "{}/b")
+        | {"data.yaml": "train: t.txt\nval: v.txt", "t.txt": "./images/a.jpg", "v.txt": "/gone/images/b.jpg"},
+    ],
+)
+def test_split_layouts(folder, layout):
+    data = read_dataset(folder(layout))
+    assert (split_names(data), data.default_test_split, data.notes) == ([["a"], ["b"], []], "val", [])
+    assert all(len(sample.labels) == 1 for sample in data.split("all"))
+
+
+def test_doubtful_splits_are_noted(folder):
+    data = read_dataset(folder(FLAT | {"data.yaml": "train: images\nval: images\ntest: gone"}))
+    assert len(data.split("all")) == 1
+    assert "'gone' is not in this folder" in data.notes[0]
+    assert "more than one split (1)" in data.notes[1]
+
+
+def test_images_outside_the_split_folders_are_noted(folder):
+    data = read_dataset(folder(files("{}/train/a", "{}/b")))
+    assert split_names(data) == [["a"], [], []]
+    assert "in no split" in data.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("extra", "message"),
+    [
+        ({"labels/a.txt": "0 50 50 20 20"}, r"a\.txt:1: .*pixels"),
+        ({"labels/a.txt": "0 .5 .5 .2 .2 .9"}, r"a\.txt:1: expected `class"),
+        ({"labels/a.txt": "1 2 5 2 5 4 1 4 ship 0"}, r"a\.txt:1: .*labelTxt"),
+        ({"labels/a.txt": "0 .5 .5 -.2 .2"}, r"a\.txt:1: .*negative"),
+        ({"labels/a.txt": "0 .5 nan .2 .2"}, r"a\.txt:1: .*finite"),
+        ({"labels/a.txt": "-1 .5 .5 .2 .2"}, r"a\.txt:1: unknown class -1"),
+        ({"labels/a.txt": "99999 .5 .5 .2 .2"}, r"a\.txt:1: unknown class 99999"),
+        ({"classes.txt": "ship"}, r"a\.txt:1: unknown class 1.*ship"),
+        ({"data.yaml": "nc: 1\nnames: a: b"}, r"data\.yaml:2: cannot read the YAML"),
+        ({"data.yaml": "names: {1: a, 2: b}"}, r"data\.yaml: `names`"),
+        ({"data.yaml": "train: {a: b}"}, r"data\.yaml: `train`"),
+        ({"data.yaml": "- a"}, r"data\.yaml:1: expected settings"),
+        ({"data.yaml": "train: t.txt", "t.txt": "images/a.jpg\nimages/b.jpg"}, r"t\.txt:2: there is no image"),
+        ({"a.yaml": "", "b.yaml": ""}, r"a\.yaml, b\.yaml"),
+    ],
+)
+def test_bad_files(folder, extra, message):
+    with pytest.raises(UserError, match=message):
+        read_dataset(folder(FLAT | extra))
