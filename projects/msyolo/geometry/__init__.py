@@ -1,7 +1,17 @@
 """Boxes, overlaps and NMS in plain PyTorch. `boxes` states the box convention."""
 
-from .boxes import hbox_to_polygon, order_corners, polygon_area, polygon_to_hbox, polygon_to_rbox, rbox_to_polygon
+from .boxes import (
+    hbox_to_polygon,
+    order_corners,
+    polygon_area,
+    polygon_to_hbox,
+    polygon_to_rbox,
+    rbox_to_polygon,
+    scale_rboxes,
+    to_polygons,
+)
 from .convex import convex_intersection
+from .frames import distances_to_rbox, rbox_to_distances, to_box_frame
 from .iou import polygon_iou, rbox_iou
 from .nms import rotated_nms
 from .smooth_iou import ciou, probiou
@@ -9,6 +19,7 @@ from .smooth_iou import ciou, probiou
 __all__ = [
     "ciou",
     "convex_intersection",
+    "distances_to_rbox",
     "hbox_to_polygon",
     "order_corners",
     "polygon_area",
@@ -17,6 +28,10 @@ __all__ = [
     "polygon_to_rbox",
     "probiou",
     "rbox_iou",
+    "rbox_to_distances",
     "rbox_to_polygon",
     "rotated_nms",
+    "scale_rboxes",
+    "to_box_frame",
+    "to_polygons",
 ]

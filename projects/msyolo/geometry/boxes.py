@@ -13,6 +13,7 @@ right end has dropped, and its corners are (7.5, 15), (15.5, 21), (12.5, 25) and
 """
 
 import math
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor
@@ -45,6 +46,23 @@ def rbox_to_polygon(rboxes: Tensor) -> Tensor:
 def hbox_to_polygon(hboxes: Tensor) -> Tensor:
     """(..., 4) -> (..., 4, 2), clockwise on screen from the top left."""
     return hboxes[..., [0, 1, 2, 1, 2, 3, 0, 3]].unflatten(-1, (4, 2))
+
+
+def to_polygons(boxes: Tensor) -> Tensor:
+    """Hboxes (N, 4), rboxes (N, 5) or flat corners (N, 8), as OpenMMLab holds them -> (N, 4, 2)."""
+    if boxes.shape[-1] == 4:
+        return hbox_to_polygon(boxes)
+    return rbox_to_polygon(boxes) if boxes.shape[-1] == 5 else boxes.unflatten(-1, (4, 2))
+
+
+def scale_rboxes(rboxes: Tensor, factors: Sequence[float]) -> Tensor:
+    """(N, 5) after the image is stretched by (x, y) `factors`. The side w is exact, and h stays square to it."""
+    x, y = factors
+    cx, cy, w, h, angle = rboxes.unbind(-1)
+    cos, sin = angle.cos(), angle.sin()
+    stretch = torch.hypot(x * cos, y * sin)
+    turn = torch.atan2((y - x) * sin * cos, x * cos**2 + y * sin**2)
+    return torch.stack([cx * x, cy * y, w * stretch, h * x * y / stretch, angle + turn], -1)
 
 
 def polygon_to_hbox(polygons: Tensor) -> Tensor:

@@ -1,0 +1,9 @@
+# SSDD with rotated boxes (Zhang et al. 2021), on its official split.
+_base_ = "loaders.py"
+
+_classes = ("ship",)
+_data = dict(data_root="data/SSDD", metainfo=dict(classes=_classes))
+train_dataloader = dict(dataset=_data)
+val_dataloader = dict(dataset=_data)
+test_dataloader = dict(dataset=_data)
+del _classes, _data

@@ -1,0 +1,36 @@
+# "paper", "short", or "auto", which is "short" below 100 epochs. tools/train.py applies the choice.
+recipe = "auto"
+
+# Warm-up and the end of mosaic are shares of the run, so they follow max_epochs.
+recipes = dict(
+    paper=dict(
+        optim_wrapper=dict(
+            type="msyolo.AutoAmpOptimWrapper",
+            optimizer=dict(type="SGD", lr=0.01, momentum=0.937, nesterov=True, weight_decay=0.0005),
+            paramwise_cfg=dict(bias_decay_mult=0, norm_decay_mult=0),
+            clip_grad=dict(max_norm=10),
+        ),
+        param_scheduler=[dict(type="msyolo.RampLR", by_epoch=False, warmup=3 / 300, final=0.01)],
+        custom_hooks=[
+            dict(type="EMAHook", ema_type="mmdet.ExpMomentumEMA", momentum=0.0001, gamma=2000, update_buffers=True),
+            dict(type="msyolo.MosaicSwitchHook", share=10 / 300),
+        ],
+    ),
+    short=dict(
+        optim_wrapper=dict(
+            type="msyolo.AutoAmpOptimWrapper",
+            optimizer=dict(type="msyolo.Muon", lr=0.02, adam_ratio=0.4, momentum=0.9, weight_decay=0.05),
+            clip_grad=dict(max_norm=10),
+        ),
+        param_scheduler=[dict(type="msyolo.RampLR", by_epoch=False, warmup=0.04, hold=0.3, final=0.01)],
+        custom_hooks=[
+            dict(type="EMAHook", ema_type="mmdet.ExpMomentumEMA", momentum=0.02, gamma=200, update_buffers=True),
+            dict(type="msyolo.MosaicSwitchHook", share=0.15),
+        ],
+    ),
+)
+
+optim_wrapper = recipes["paper"]["optim_wrapper"]
+param_scheduler = recipes["paper"]["param_scheduler"]
+custom_hooks = recipes["paper"]["custom_hooks"]
+train_cfg = dict(type="EpochBasedTrainLoop", max_epochs=300, val_interval=10)

@@ -1,0 +1,6 @@
+_base_ = [
+    "../_base_/models/msyolo11-n.py",
+    "../_base_/datasets/dior-r.py",
+    "../_base_/schedules/yolo.py",
+    "../_base_/runtime.py",
+]

@@ -1,0 +1,58 @@
+"""What the tools share. It loads no torch, because mim runs every tool with -h first."""
+
+import argparse
+import io
+import os
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
+from typing import Any
+
+from msyolo.errors import UserError
+
+
+def positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"expected a whole number from 1, not {text!r}")
+    return int(text)
+
+
+def add_run_arguments(parser: argparse.ArgumentParser) -> None:
+    """The arguments that training and testing both take."""
+    from mmengine import DictAction
+
+    parser.add_argument("--data", metavar="PATH", help="a dataset folder, in any supported layout")
+    parser.add_argument("--imgsz", metavar="N", type=positive, help="the input's longer side, in pixels")
+    parser.add_argument(
+        "--cfg-options", nargs="+", action=DictAction, metavar="KEY=VALUE", help="override config entries"
+    )
+    parser.add_argument("--launcher", choices=["none", "pytorch", "slurm", "mpi"], default="none")
+    parser.add_argument("--local-rank", "--local_rank", type=int, default=0, help=argparse.SUPPRESS)
+
+
+def run_arguments(parsed: argparse.Namespace) -> dict[str, Any]:
+    """The parsed arguments as keywords. mmengine reads the local rank from the environment."""
+    arguments = dict(vars(parsed))
+    os.environ.setdefault("LOCAL_RANK", str(arguments.pop("local_rank")))
+    return arguments
+
+
+@contextmanager
+def as_tool() -> Iterator[None]:
+    """Import the OpenMMLab stack without its noise, and show a `UserError` as one message with exit status 1."""
+    # Huge pages for large tensors. torch reads this once, when it loads.
+    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
+    if not sys.warnoptions:
+        warnings.filterwarnings("ignore", module=r"(mmcv|mmdet|mmengine|mmrotate|torch)\b")
+        for category in (DeprecationWarning, FutureWarning):
+            warnings.filterwarnings("ignore", category=category)
+    try:
+        with redirect_stdout(io.StringIO()):
+            import mmrotate.datasets  # noqa: F401
+        yield
+    except UserError as error:
+        # A loader process wraps the message in its traceback.
+        sys.exit(f"error: {str(error).rpartition('UserError: ')[2].strip()}")
+    except KeyboardInterrupt:
+        sys.exit(130)

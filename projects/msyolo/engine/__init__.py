@@ -1,0 +1,19 @@
+"""Training and testing: the runner, its hooks and optimiser, checkpoints, and editing a config."""
+
+from .hooks import FiniteLossHook, LastCheckpointHook, MosaicSwitchHook
+from .muon import Muon
+from .pictures import PicturesHook
+from .precision import AutoAmpOptimWrapper
+from .progress import ProgressHook
+from .schedule import RampLR
+
+__all__ = [
+    "AutoAmpOptimWrapper",
+    "FiniteLossHook",
+    "LastCheckpointHook",
+    "MosaicSwitchHook",
+    "Muon",
+    "PicturesHook",
+    "ProgressHook",
+    "RampLR",
+]

@@ -1,0 +1,76 @@
+"""Checkpoints: plain data that `torch.load(weights_only=True)` opens. docs/training.md gives the format."""
+
+import os
+import pickle
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from mmengine import Config
+from torch import Tensor, nn
+
+from msyolo.errors import UserError
+
+FORMAT = 1
+LAST = "last.pth"
+
+
+def plain(value: Any) -> Any:
+    """A copy made of builtin containers, numbers, strings and CPU tensors. Anything else becomes its text."""
+    if isinstance(value, Tensor):
+        return value.detach().cpu()
+    if isinstance(value, Mapping):
+        return {plain(key): plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return (list if isinstance(value, list) else tuple)(plain(item) for item in value)
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    return value if isinstance(value, bool | int | float | str | None) else str(value)
+
+
+def describe(cfg: Config, classes: Sequence[str]) -> dict[str, Any]:
+    """The `meta` entries that make a checkpoint usable on its own."""
+    return {"msyolo_format": FORMAT, "settings": cfg.to_dict(), "dataset_meta": {"classes": tuple(classes)}}
+
+
+def write_checkpoint(checkpoint: dict[str, Any], path: Path) -> None:
+    """Replace `path` in one step, so that a kill or a full disk leaves the previous file whole."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(path.name + ".partial")
+    with partial.open("wb") as file:
+        torch.save(plain(checkpoint), file)
+        file.flush()
+        os.fsync(file.fileno())
+    partial.replace(path)
+
+
+def read_checkpoint(path: str | Path) -> dict[str, Any]:
+    """Open a checkpoint without running any code that it holds."""
+    if not Path(path).is_file():
+        raise UserError(f"The checkpoint {path} is not a file. Training writes WORK_DIR/{LAST}.")
+    try:
+        checkpoint = torch.load(path, map_location="cpu", weights_only=True)
+    except pickle.UnpicklingError:
+        raise UserError(
+            f"{path} is not plain data, and opening it could run code. "
+            "For Ultralytics weights, use tools/convert_weights.py."
+        ) from None
+    except (RuntimeError, EOFError, OSError, KeyError, IndexError):
+        raise UserError(f"{path} is cut short, or is not a PyTorch checkpoint.") from None
+    if not isinstance(checkpoint, dict) or "state_dict" not in checkpoint:
+        raise UserError(f"{path} has no state_dict entry, so it is not an OpenMMLab checkpoint.")
+    if checkpoint.setdefault("meta", {}).get("msyolo_format", FORMAT) > FORMAT:
+        raise UserError(f"{path} was written by a newer msyolo. Upgrade to open it.")
+    return checkpoint
+
+
+def check_fit(model: nn.Module, weights: Mapping[str, Tensor], path: str | Path) -> None:
+    """Refuse weights of another model, which mmengine would load in part with only a warning."""
+    wanted, given = ({key: tensor.shape for key, tensor in each.items()} for each in (model.state_dict(), weights))
+    if misfits := [key for key in wanted | given if wanted.get(key) != given.get(key)]:
+        raise UserError(
+            f"{path} does not fit this config's model: {len(misfits)} tensors differ, starting with {misfits[0]}. "
+            "Use the config that it was trained with."
+        )

@@ -1,0 +1,73 @@
+"""Pointing any detector's config at a dataset folder."""
+
+import copy
+import os
+from typing import Any
+
+import torch
+from mmengine import Config
+
+from msyolo.formats import Dataset
+
+from .editing import LOADERS, kind, nested, set_num_classes
+
+DATASET = "msyolo.FolderDataset"
+METRIC = "msyolo.DetectionMetric"
+
+
+def innermost(loader: Any) -> Any:
+    """A loader's dataset, inside any wrappers such as `RepeatDataset`."""
+    return next((node for node in nested(loader.dataset) if "pipeline" in node), loader.dataset)
+
+
+def _adapt(pipeline: list[Any]) -> list[Any]:
+    """A stock pipeline that reads our images and corner labels, and still gives its model the box type it had."""
+    steps = []
+    for step in pipeline:
+        if kind(step) == "LoadImageFromFile":
+            steps.append({"type": "msyolo.LoadSample"})
+        elif kind(step) == "LoadAnnotations" and (box_type := step.get("box_type", "hbox")) != "qbox":
+            convert = {"type": "mmrotate.ConvertBoxType", "box_type_mapping": {"gt_bboxes": box_type}}
+            steps += [{**step, "box_type": "qbox"}, convert]
+        else:
+            steps.append(step)
+    return steps
+
+
+def _point(loader: Any, folder: Dataset, split: str | None, test_mode: bool) -> None:
+    old = innermost(loader)
+    loader.dataset = {
+        "type": DATASET,
+        "data_root": str(folder.root.resolve()),
+        "split": split,
+        "metainfo": {"classes": folder.classes},
+        "test_mode": test_mode,
+        "pipeline": _adapt(old.pipeline),
+    }
+
+
+def point_at(cfg: Config, folder: Dataset) -> None:
+    """Use `folder` for every loader, and its classes for every head.
+
+    Training validates only on a val split. It never sees the test split.
+    """
+    tester = cfg.get("test_dataloader") or cfg.val_dataloader
+    cfg.test_dataloader, cfg.val_dataloader = copy.deepcopy(tester), copy.deepcopy(cfg.get("val_dataloader") or tester)
+    _point(cfg.train_dataloader, folder, "train", test_mode=False)
+    _point(cfg.val_dataloader, folder, "val", test_mode=True)
+    _point(cfg.test_dataloader, folder, None, test_mode=True)
+    for stage in ("val", "test"):
+        cfg[f"{stage}_evaluator"] = {"type": METRIC}
+        cfg[f"{stage}_cfg"] = cfg.get(f"{stage}_cfg") or {}
+    if not folder.splits["val"]:
+        cfg.val_dataloader = cfg.val_evaluator = cfg.val_cfg = None
+    set_num_classes(cfg, len(folder.classes))
+
+
+def fit_workers(cfg: Config) -> None:
+    """When the model itself runs on the CPU, loader processes take its cores: allow one for every eight."""
+    cores = os.cpu_count() or 1
+    for loader in filter(None, map(cfg.get, LOADERS)):
+        loader.num_workers = min(loader.get("num_workers", 0), cores if torch.cuda.is_available() else cores // 8)
+        if not loader.num_workers:
+            loader.persistent_workers = False

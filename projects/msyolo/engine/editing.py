@@ -1,0 +1,94 @@
+"""Edits that the command-line flags make to any detector's config."""
+
+import math
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from mmengine import Config
+
+from msyolo.errors import UserError
+
+LOADERS = ("train_dataloader", "val_dataloader", "test_dataloader")
+# For each transform that sets the input size: the argument that holds it.
+_SIZE_ARGUMENTS = {"LoadSample": "size", "MosaicAffine": "size", "Resize": "scale", "Pad": "size"}
+
+
+def load_config(path: str | Path) -> Config:
+    if not Path(path).is_file():
+        raise UserError(f"The config {path} is not a file. Give one such as configs/msyolo/msyolo11-n_dior-r.py.")
+    try:
+        return Config.fromfile(path)
+    except (OSError, SyntaxError, NameError, KeyError) as error:
+        raise UserError(f"The config {path} cannot be read: {error}") from None
+
+
+def nested(node: Any) -> Iterator[Any]:
+    """Every dict in a tree of dicts and lists, parents first."""
+    if isinstance(node, Mapping):
+        yield node
+        node = list(node.values())
+    if isinstance(node, list | tuple):
+        for child in node:
+            yield from nested(child)
+
+
+def kind(node: Mapping[str, Any]) -> str:
+    """A node's `type` without its scope."""
+    return str(node.get("type", "")).rpartition(".")[2]
+
+
+def _sized_steps(loader: Any) -> Iterator[tuple[Any, str]]:
+    for node in nested(loader):
+        argument = _SIZE_ARGUMENTS.get(kind(node), "")
+        if node.get(argument) is not None:
+            yield node, argument
+
+
+def input_size(settings: Mapping[str, Any] | Config) -> int | None:
+    """The longer side of a config's test input, or None if it does not resize."""
+    for node, argument in _sized_steps(settings.get("test_dataloader")):
+        return node[argument] if isinstance(node[argument], int) else max(node[argument])
+    return None
+
+
+def set_input_size(cfg: Config, size: int) -> None:
+    steps = [step for loader in LOADERS for step in _sized_steps(cfg.get(loader))]
+    if not steps:
+        raise UserError(f"--imgsz needs a pipeline that is sized by one of {', '.join(_SIZE_ARGUMENTS)}.")
+    for node, argument in steps:
+        node[argument] = size if isinstance(node[argument], int) else (size, size)
+
+
+def set_epochs(cfg: Config, epochs: int) -> None:
+    """Stretch every schedule with the run. Iteration-based warm-ups only ever shrink."""
+    if "max_epochs" not in cfg.train_cfg:
+        raise UserError("--epochs needs a config that trains by epochs, with train_cfg.max_epochs.")
+    ratio = epochs / cfg.train_cfg.max_epochs
+    cfg.train_cfg.max_epochs = epochs
+    for scheduler in nested(cfg.get("param_scheduler")):
+        factor = ratio if scheduler.get("by_epoch", True) else min(ratio, 1)
+        for key in {"begin", "end", "T_max", "step_size"} & scheduler.keys():
+            scheduler[key] = math.ceil(scheduler[key] * factor - 1e-9)
+        if "milestones" in scheduler:
+            scheduler.milestones = [math.ceil(epoch * factor - 1e-9) for epoch in scheduler.milestones]
+        if "end" in scheduler:
+            scheduler.end = max(scheduler.end, scheduler.get("begin", 0) + 1)
+    for hook in cfg.get("custom_hooks") or []:
+        for key in {"switch_epoch", "num_last_epochs", "begin_epoch"} & hook.keys():
+            hook[key] = round(hook[key] * ratio)
+
+
+def set_num_classes(cfg: Config, count: int) -> None:
+    for node in nested(cfg.model):
+        if "num_classes" in node:
+            node.num_classes = count
+
+
+def check_num_classes(cfg: Config, classes: tuple[str, ...]) -> None:
+    for node in nested(cfg.model):
+        if node.get("num_classes", len(classes)) != len(classes):
+            raise UserError(
+                f"{kind(node)} has num_classes={node.num_classes}, but the data has {len(classes)}: "
+                f"{', '.join(classes)}. Correct the config, or pass --data, which sets it."
+            )

@@ -1,0 +1,246 @@
+"""The decoupled, anchor-free YOLO heads: upright and oriented."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import torch
+import torch.nn.functional as F
+from mmdet.structures import DetDataSample
+from mmengine.model import BaseModule
+from mmengine.structures import InstanceData
+from torch import Tensor, nn
+from torchvision.ops import batched_nms, box_convert
+
+from msyolo.errors import UserError
+from msyolo.geometry import (
+    ciou,
+    distances_to_rbox,
+    polygon_to_hbox,
+    polygon_to_rbox,
+    probiou,
+    rbox_to_distances,
+    rotated_nms,
+    scale_rboxes,
+    to_polygons,
+)
+from msyolo.nn import Conv
+from msyolo.registry import MODELS, TASK_UTILS
+
+from .assigner import Objects
+from .losses import distribution_loss, square_angle_loss
+
+BINS = 16
+
+
+class Anchors(NamedTuple):
+    """The head's output at all A anchors of B images, in float32."""
+
+    logits: Tensor  # (B, A, classes)
+    sides: Tensor  # (B, A, 4, BINS) logits of the distances to the left, top, right and bottom sides
+    angles: Tensor  # (B, A) radians
+    points: Tensor  # (A, 2) cell centres in pixels
+    strides: Tensor  # (A, 1)
+
+
+def _tower(in_channels: int, width: int, out_channels: int, depthwise: bool = False) -> nn.Sequential:
+    layers = nn.Sequential()
+    for before in (in_channels, width):
+        if depthwise:
+            layers.extend([Conv(before, before, 3, depthwise=True), Conv(before, width)])
+        else:
+            layers.append(Conv(before, width, 3))
+    return layers.append(nn.Conv2d(width, out_channels, 1))
+
+
+def _flatten(maps: Sequence[Tensor]) -> Tensor:
+    """(B, C, H, W) for each level -> (B, A, C) in float32."""
+    return torch.cat([level.permute(0, 2, 3, 1).flatten(1, 2) for level in maps], 1).float()
+
+
+@MODELS.register_module()
+class YOLOHead(BaseModule):
+    """The upright head. It predicts hboxes, and learns from the upright hull of any kind of label.
+
+    Args:
+        num_classes: Object classes, without a background class.
+        in_channels: The width of each input map.
+        strides: The stride of each input map.
+        depthwise: True gives YOLO11's class towers, and False YOLOv8's.
+        loss_weights: Gains for `cls`, `box`, `dfl` and, in the oriented head, `angle`.
+        train_cfg: `assigner`.
+        test_cfg: `score_thr`, `nms_pre`, `nms.iou_threshold` and `max_per_img`.
+    """
+
+    nms_iou = 0.6
+
+    def __init__(
+        self,
+        num_classes: int,
+        in_channels: Sequence[int],
+        strides: Sequence[int] = (8, 16, 32),
+        depthwise: bool = True,
+        loss_weights: dict[str, float] | None = None,
+        train_cfg: dict[str, Any] | None = None,
+        test_cfg: dict[str, Any] | None = None,
+        init_cfg: Any = None,
+    ) -> None:
+        super().__init__(init_cfg)
+        self.num_classes, self.strides = num_classes, tuple(strides)
+        self.loss_weights = {"cls": 0.5, "box": 7.5, "dfl": 1.5, "angle": 1.0, **(loss_weights or {})}
+        self.assigner = TASK_UTILS.build((train_cfg or {}).get("assigner", {"type": "TaskAlignedAssigner"}))
+        self.test_cfg = {
+            "score_thr": 0.001,
+            "nms_pre": 30000,
+            "nms": {"iou_threshold": self.nms_iou},
+            "max_per_img": 2000,
+            **(test_cfg or {}),
+        }
+        box_width, class_width = max(in_channels[0] // 4, 4 * BINS), max(in_channels[0], min(num_classes, 100))
+        self.box_towers = nn.ModuleList()
+        self.class_towers = nn.ModuleList()
+        for channels, stride in zip(in_channels, strides, strict=True):
+            box, classes = _tower(channels, box_width, 4 * BINS), _tower(channels, class_width, num_classes, depthwise)
+            # Boxes start three strides wide, so that small objects overlap them from the first step.
+            box[-1].bias = nn.Parameter(-0.5 * torch.arange(BINS).repeat(4))
+            # Scores start at about five objects per level on a 640 px image.
+            classes[-1].bias = nn.Parameter(torch.full((num_classes,), math.log(5 / num_classes * (stride / 640) ** 2)))
+            self.box_towers.append(box)
+            self.class_towers.append(classes)
+        # A constant, kept as a parameter because the papers count it as one.
+        self.bins = nn.Parameter(torch.arange(float(BINS)), requires_grad=False)
+
+    def _towers(self) -> list[nn.ModuleList]:
+        return [self.class_towers, self.box_towers]
+
+    def forward(self, maps: Sequence[Tensor]) -> tuple[list[Tensor], ...]:
+        """Raw class, side and (if oriented) angle maps, each as a list over levels."""
+        return tuple([tower(x) for tower, x in zip(towers, maps, strict=True)] for towers in self._towers())
+
+    def anchors(self, maps: Sequence[Tensor]) -> Anchors:
+        logits, sides, *angles = (_flatten(output) for output in self(maps))
+        grids = []
+        for x, stride in zip(maps, self.strides, strict=True):
+            rows, columns = ((torch.arange(size, device=x.device) + 0.5) * stride for size in x.shape[-2:])
+            grids.append(F.pad(torch.cartesian_prod(rows, columns).flip(1), (0, 1), value=stride))
+        points, strides = torch.cat(grids).split(2, 1)
+        radians = (angles[0][..., 0].sigmoid() - 0.25) * math.pi if angles else logits.new_zeros(logits.shape[:2])
+        return Anchors(logits, sides.unflatten(2, (4, BINS)), radians, points, strides)
+
+    def decode(self, sides: Tensor, angles: Tensor, points: Tensor, strides: Tensor) -> Tensor:
+        """The rboxes (..., 5) for matching selections from `Anchors`."""
+        # Softmax is several times quicker over a long inner dimension than over rows of 16.
+        chances = sides.movedim(-1, 0).softmax(0)
+        distances = (chances * self.bins.float().view(-1, *[1] * (sides.dim() - 1))).sum(0)
+        return distances_to_rbox(points, distances * strides, angles)
+
+    def loss(self, maps: Sequence[Tensor], batch_data_samples: Sequence[DetDataSample]) -> dict[str, Tensor]:
+        """Each term is a mean over positives times the batch size, so one rate suits every batch size."""
+        out = self.anchors(maps)
+        with torch.autocast(out.logits.device.type, enabled=False):
+            objects = self._objects(batch_data_samples)
+            with torch.no_grad():
+                guesses = self.decode(out.sides, out.angles, out.points, out.strides)
+            images, anchors, owners, scores = self.assigner.assign(
+                out.logits, guesses, out.points, self.strides[0], objects, self._overlap
+            )
+            target_scores = torch.zeros_like(out.logits)
+            target_scores[images, anchors, objects.labels[owners]] = scores
+            losses = {"cls": F.binary_cross_entropy_with_logits(out.logits, target_scores, reduction="sum")}
+
+            sides, points, strides = out.sides[images, anchors], out.points[anchors], out.strides[anchors]
+            boxes = self.decode(sides, out.angles[images, anchors], points, strides)
+            for name, values in self._box_losses(boxes, sides, objects.boxes[owners], points, strides).items():
+                losses[name] = (values * scores).sum()
+            gain = len(batch_data_samples) / scores.sum().clamp(min=1)
+            return {f"loss_{name}": self.loss_weights[name] * gain * value for name, value in losses.items()}
+
+    def _objects(self, samples: Sequence[DetDataSample]) -> Objects:
+        labelled = [sample.gt_instances for sample in samples]
+        labels = torch.cat([instances.labels for instances in labelled])
+        if len(labels) and labels.max() >= self.num_classes:
+            raise UserError(f"the data has class index {int(labels.max())}, but num_classes is {self.num_classes}")
+        counts = torch.tensor([len(instances) for instances in labelled], device=labels.device)
+        polygons = torch.cat([to_polygons(getattr(each.bboxes, "tensor", each.bboxes).float()) for each in labelled])
+        boxes = self._enclose(polygons)
+        boxes[:, 2:4].clamp_(min=0.01)
+        return Objects(torch.repeat_interleave(counts), boxes, labels)
+
+    def _enclose(self, polygons: Tensor) -> Tensor:
+        return F.pad(box_convert(polygon_to_hbox(polygons), "xyxy", "cxcywh"), (0, 1))
+
+    def _overlap(self, a: Tensor, b: Tensor) -> Tensor:
+        return ciou(self._native(a), self._native(b))
+
+    def _box_losses(
+        self, boxes: Tensor, sides: Tensor, targets: Tensor, points: Tensor, strides: Tensor
+    ) -> dict[str, Tensor]:
+        return {
+            "box": 1 - self._overlap(boxes, targets),
+            "dfl": distribution_loss(sides, rbox_to_distances(points, targets) / strides),
+        }
+
+    def predict(
+        self, maps: Sequence[Tensor], batch_data_samples: Sequence[DetDataSample], rescale: bool = False
+    ) -> list[InstanceData]:
+        """Boxes, scores and labels for each image; with `rescale`, in the original image's pixels."""
+        out, results = self.anchors(maps), []
+        with torch.autocast(out.logits.device.type, enabled=False):
+            for image, sample in enumerate(batch_data_samples):
+                scores = out.logits[image].sigmoid()
+                anchors, labels = (scores > self.test_cfg["score_thr"]).nonzero(as_tuple=True)
+                scores, best = scores[anchors, labels].topk(min(len(anchors), self.test_cfg["nms_pre"]))
+                anchors, labels = anchors[best], labels[best]
+                boxes = self.decode(
+                    out.sides[image, anchors], out.angles[image, anchors], out.points[anchors], out.strides[anchors]
+                )
+                keep = self._suppress(boxes, scores, labels)
+                boxes = boxes[keep]
+                if rescale:
+                    boxes = scale_rboxes(boxes, [1 / factor for factor in sample.scale_factor])
+                results.append(InstanceData(bboxes=self._native(boxes), scores=scores[keep], labels=labels[keep]))
+        return results
+
+    def _native(self, rboxes: Tensor) -> Tensor:
+        return box_convert(rboxes[..., :4], "cxcywh", "xyxy")
+
+    def _suppress(self, rboxes: Tensor, scores: Tensor, labels: Tensor) -> Tensor:
+        keep = batched_nms(self._native(rboxes), scores, labels, self.test_cfg["nms"]["iou_threshold"])
+        return keep[: self.test_cfg["max_per_img"]]
+
+
+@MODELS.register_module()
+class YOLOOBBHead(YOLOHead):
+    """The oriented head. It predicts rboxes with angles in (-pi/4, 3pi/4). The arguments are `YOLOHead`'s."""
+
+    nms_iou = 0.3
+
+    def __init__(self, num_classes: int, in_channels: Sequence[int], **kwargs: Any) -> None:
+        super().__init__(num_classes, in_channels, **kwargs)
+        self.angle_towers = nn.ModuleList(_tower(channels, max(in_channels[0] // 4, 1), 1) for channels in in_channels)
+
+    def _towers(self) -> list[nn.ModuleList]:
+        return [*super()._towers(), self.angle_towers]
+
+    def _enclose(self, polygons: Tensor) -> Tensor:
+        return polygon_to_rbox(polygons)
+
+    def _overlap(self, a: Tensor, b: Tensor) -> Tensor:
+        return probiou(a, b)
+
+    def _box_losses(
+        self, boxes: Tensor, sides: Tensor, targets: Tensor, points: Tensor, strides: Tensor
+    ) -> dict[str, Tensor]:
+        # A rectangle has a form for every quarter turn. The side distances must come from the form nearest to the
+        # predicted angle, or they pull against ProbIoU.
+        turns = ((boxes[:, 4].detach() - targets[:, 4]) / (math.pi / 2)).round()
+        sizes = torch.where(turns[:, None] % 2 == 0, targets[:, 2:4], targets[:, [3, 2]])
+        targets = torch.cat([targets[:, :2], sizes, targets[:, 4:] + turns[:, None] * (math.pi / 2)], 1)
+        losses = super()._box_losses(boxes, sides, targets, points, strides)
+        return {**losses, "angle": square_angle_loss(boxes[:, 4], targets)}
+
+    def _native(self, rboxes: Tensor) -> Tensor:
+        return rboxes
+
+    def _suppress(self, rboxes: Tensor, scores: Tensor, labels: Tensor) -> Tensor:
+        return rotated_nms(rboxes, scores, self.test_cfg["nms"]["iou_threshold"], labels, self.test_cfg["max_per_img"])

@@ -1,0 +1,36 @@
+"""YOLO's basic unit, and the papers' way to count its parameters."""
+
+from torch import Tensor, nn
+
+from .depthwise import DepthwiseConv
+
+
+class Conv(nn.Module):
+    """Convolution without bias, BatchNorm and an activation. Padding keeps the size at stride 1."""
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        kernel_size: int = 1,
+        stride: int = 1,
+        depthwise: bool = False,
+        activation: type[nn.Module] = nn.SiLU,
+    ) -> None:
+        super().__init__()
+        self.conv = (
+            DepthwiseConv(in_channels, kernel_size, bias=False)
+            if depthwise
+            else nn.Conv2d(in_channels, out_channels, kernel_size, stride, kernel_size // 2, bias=False)
+        )
+        self.bn = nn.BatchNorm2d(out_channels, eps=1e-3, momentum=0.03)
+        self.act = activation()
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.act(self.bn(self.conv(x)))
+
+
+def count_parameters(model: nn.Module) -> int:
+    """Count parameters as deployed: folding turns each Conv's BatchNorm scale and shift into one bias."""
+    folded = sum(module.bn.num_features for module in model.modules() if isinstance(module, Conv))
+    return sum(parameter.numel() for parameter in model.parameters()) - folded

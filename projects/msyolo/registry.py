@@ -1,0 +1,19 @@
+"""Children of mmengine's root registries. A config reaches them as ``type='msyolo.Name'``, with no import."""
+
+from mmengine import registry as root
+from mmengine.registry import Registry
+
+
+def _child(parent: Registry, location: str) -> Registry:
+    return Registry(parent.name, parent=parent, scope="msyolo", locations=[f"msyolo.{location}"])
+
+
+MODELS = _child(root.MODELS, "models")
+TASK_UTILS = _child(root.TASK_UTILS, "models")
+DATASETS = _child(root.DATASETS, "datasets")
+TRANSFORMS = _child(root.TRANSFORMS, "datasets")
+METRICS = _child(root.METRICS, "evaluation")
+HOOKS = _child(root.HOOKS, "engine")
+OPTIMIZERS = _child(root.OPTIMIZERS, "engine")
+OPTIM_WRAPPERS = _child(root.OPTIM_WRAPPERS, "engine")
+PARAM_SCHEDULERS = _child(root.PARAM_SCHEDULERS, "engine")

@@ -1,0 +1,26 @@
+"""Score a checkpoint. Prints a table per class, and writes metrics.json and predictions/Task1_<class>.txt."""
+
+import argparse
+
+from msyolo.cli import add_run_arguments, as_tool, run_arguments
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("config")
+    parser.add_argument("checkpoint")
+    add_run_arguments(parser)
+    parser.add_argument("--split", choices=["train", "val", "test", "all"], help="default: test, or else val")
+    parser.add_argument("--work-dir", metavar="DIR", help="default: <data>-<split> beside the checkpoint")
+    parser.add_argument("--show-dir", metavar="DIR", help="save pictures of the detections here")
+    arguments = run_arguments(parser.parse_args())
+    with as_tool():
+        from msyolo.engine.testing import test
+        from msyolo.scoring import format_table
+
+        if scores := test(**arguments):
+            print(format_table(scores))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,30 @@
+"""Train a detector. Writes WORK_DIR/last.pth, logs and curves."""
+
+import argparse
+
+from msyolo.cli import add_run_arguments, as_tool, positive, run_arguments
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("config")
+    add_run_arguments(parser)
+    parser.add_argument("--epochs", metavar="N", type=positive, help="rescales the schedule; under 100, a short recipe")
+    parser.add_argument("--batch", metavar="N", type=positive, help="images per step and process")
+    parser.add_argument("--seed", metavar="N", type=int)
+    parser.add_argument("--work-dir", metavar="DIR", help="default: work_dirs/<config name>")
+    parser.add_argument("--resume", action="store_true", help="continue the run in the work folder")
+    parser.add_argument(
+        "--amp",
+        action=argparse.BooleanOptionalAction,
+        help="mixed precision where the hardware has it (the default in the shipped configs)",
+    )
+    arguments = run_arguments(parser.parse_args())
+    with as_tool():
+        from msyolo.engine.training import train
+
+        train(**arguments)
+
+
+if __name__ == "__main__":
+    main()
