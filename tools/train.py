@@ -2,7 +2,7 @@
 
 import argparse
 
-from msyolo.cli import add_run_arguments, as_tool, positive, run_arguments
+from msyolo.cli import add_run_arguments, as_tool, positive, run_arguments, seed
 
 
 def main() -> None:
@@ -11,7 +11,7 @@ def main() -> None:
     add_run_arguments(parser)
     parser.add_argument("--epochs", metavar="N", type=positive, help="rescales the schedule; under 100, a short recipe")
     parser.add_argument("--batch", metavar="N", type=positive, help="images per step and process")
-    parser.add_argument("--seed", metavar="N", type=int)
+    parser.add_argument("--seed", metavar="N", type=seed, help="default: the config's")
     parser.add_argument("--work-dir", metavar="DIR", help="default: work_dirs/<config name>")
     parser.add_argument("--resume", action="store_true", help="continue the run in the work folder")
     parser.add_argument(

@@ -1,7 +1,9 @@
 default_scope = "mmrotate"
 default_hooks = dict(
-    checkpoint=dict(type="msyolo.LastCheckpointHook"),
-    finite_loss=dict(type="msyolo.FiniteLossHook"),
+    last=dict(type="msyolo.LastCheckpointHook"),
+    # Off. Set `interval` or `save_best` to keep more than last.pth.
+    checkpoint=dict(type="CheckpointHook", interval=-1, save_last=False),
+    guard=dict(type="msyolo.GuardHook"),
     progress=dict(type="msyolo.ProgressHook"),
     logger=dict(type="LoggerHook", interval=50),
 )

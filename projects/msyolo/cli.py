@@ -18,6 +18,12 @@ def positive(text: str) -> int:
     return int(text)
 
 
+def seed(text: str) -> int:
+    if not text.isdecimal() or int(text) >= 2**31:
+        raise argparse.ArgumentTypeError(f"expected a whole number from 0 to {2**31 - 1}, not {text!r}")
+    return int(text)
+
+
 def add_run_arguments(parser: argparse.ArgumentParser) -> None:
     """The arguments that training and testing both take."""
     from mmengine import DictAction
@@ -49,6 +55,7 @@ def as_tool() -> Iterator[None]:
             warnings.filterwarnings("ignore", category=category)
     try:
         with redirect_stdout(io.StringIO()):
+            import mmdet.datasets  # noqa: F401
             import mmrotate.datasets  # noqa: F401
         yield
     except UserError as error:

@@ -15,6 +15,6 @@ _classes = (
 )
 _data = dict(data_root="data/NWPU-VHR-10", metainfo=dict(classes=_classes))
 train_dataloader = dict(dataset=_data)
-val_dataloader = dict(dataset=_data)
 test_dataloader = dict(dataset=_data)
+val_dataloader = val_evaluator = val_cfg = None  # there is no val split
 del _classes, _data

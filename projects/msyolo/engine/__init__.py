@@ -1,6 +1,6 @@
 """Training and testing: the runner, its hooks and optimiser, checkpoints, and editing a config."""
 
-from .hooks import FiniteLossHook, LastCheckpointHook, MosaicSwitchHook
+from .hooks import GuardHook, LastCheckpointHook, MosaicSwitchHook
 from .muon import Muon
 from .pictures import PicturesHook
 from .precision import AutoAmpOptimWrapper
@@ -9,7 +9,7 @@ from .schedule import RampLR
 
 __all__ = [
     "AutoAmpOptimWrapper",
-    "FiniteLossHook",
+    "GuardHook",
     "LastCheckpointHook",
     "MosaicSwitchHook",
     "Muon",

@@ -2,7 +2,8 @@
 
 import os
 import pickle
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,8 @@ from msyolo.errors import UserError
 
 FORMAT = 1
 LAST = "last.pth"
+POINTER = "last_checkpoint"
+"""The file in which mmengine's own resume looks for the path of the latest checkpoint."""
 
 
 def plain(value: Any) -> Any:
@@ -32,16 +35,15 @@ def plain(value: Any) -> Any:
 
 def describe(cfg: Config, classes: Sequence[str]) -> dict[str, Any]:
     """The `meta` entries that make a checkpoint usable on its own."""
-    return {"msyolo_format": FORMAT, "settings": cfg.to_dict(), "dataset_meta": {"classes": tuple(classes)}}
+    return {"msyolo_format": FORMAT, "settings": plain(cfg.to_dict()), "dataset_meta": {"classes": tuple(classes)}}
 
 
-def write_checkpoint(checkpoint: dict[str, Any], path: Path) -> None:
-    """Replace `path` in one step, so that a kill or a full disk leaves the previous file whole."""
-    path.parent.mkdir(parents=True, exist_ok=True)
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A file to write that then replaces `path` in one step, so a kill or a full disk leaves the old file whole."""
     partial = path.with_name(path.name + ".partial")
-    with partial.open("wb") as file:
-        torch.save(plain(checkpoint), file)
-        file.flush()
+    yield partial
+    with partial.open("rb+") as file:
         os.fsync(file.fileno())
     partial.replace(path)
 

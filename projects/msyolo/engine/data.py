@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from mmengine import Config
 
+from msyolo.errors import UserError
 from msyolo.formats import Dataset
 
 from .editing import LOADERS, kind, nested, set_num_classes
@@ -18,6 +19,12 @@ METRIC = "msyolo.DetectionMetric"
 def innermost(loader: Any) -> Any:
     """A loader's dataset, inside any wrappers such as `RepeatDataset`."""
     return next((node for node in nested(loader.dataset) if "pipeline" in node), loader.dataset)
+
+
+def test_loader(cfg: Config) -> Any:
+    if loader := cfg.get("test_dataloader") or cfg.get("val_dataloader"):
+        return loader
+    raise UserError(f"The config {cfg.filename} has no test_dataloader. Inherit one from configs/_base_/datasets/.")
 
 
 def _adapt(pipeline: list[Any]) -> list[Any]:
@@ -36,10 +43,12 @@ def _adapt(pipeline: list[Any]) -> list[Any]:
 
 def _point(loader: Any, folder: Dataset, split: str | None, test_mode: bool) -> None:
     old = innermost(loader)
+    kept = old if old.type == DATASET else {key: old[key] for key in old.keys() & {"_scope_"}}
     loader.dataset = {
+        "split": split,
+        **kept,
         "type": DATASET,
         "data_root": str(folder.root.resolve()),
-        "split": split,
         "metainfo": {"classes": folder.classes},
         "test_mode": test_mode,
         "pipeline": _adapt(old.pipeline),
@@ -51,11 +60,14 @@ def point_at(cfg: Config, folder: Dataset) -> None:
 
     Training validates only on a val split. It never sees the test split.
     """
-    tester = cfg.get("test_dataloader") or cfg.val_dataloader
-    cfg.test_dataloader, cfg.val_dataloader = copy.deepcopy(tester), copy.deepcopy(cfg.get("val_dataloader") or tester)
-    _point(cfg.train_dataloader, folder, "train", test_mode=False)
-    _point(cfg.val_dataloader, folder, "val", test_mode=True)
+    if cfg.get("train_dataloader"):
+        _point(cfg.train_dataloader, folder, "train", test_mode=False)
+    tester = test_loader(cfg)
+    validator = copy.deepcopy(cfg.get("val_dataloader") or tester)
+    cfg.test_dataloader, cfg.val_dataloader = copy.deepcopy(tester), validator
     _point(cfg.test_dataloader, folder, None, test_mode=True)
+    _point(cfg.val_dataloader, folder, "val", test_mode=True)
+    cfg.val_dataloader.dataset.split = "val"
     for stage in ("val", "test"):
         cfg[f"{stage}_evaluator"] = {"type": METRIC}
         cfg[f"{stage}_cfg"] = cfg.get(f"{stage}_cfg") or {}

@@ -1,7 +1,7 @@
 """Edits that the command-line flags make to any detector's config."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,16 +11,29 @@ from msyolo.errors import UserError
 
 LOADERS = ("train_dataloader", "val_dataloader", "test_dataloader")
 # For each transform that sets the input size: the argument that holds it.
-_SIZE_ARGUMENTS = {"LoadSample": "size", "MosaicAffine": "size", "Resize": "scale", "Pad": "size"}
+_SIZE_ARGUMENTS = {
+    "LoadSample": "size",
+    "MosaicAffine": "size",
+    "Resize": "scale",
+    "RandomResize": "scale",
+    "RandomChoiceResize": "scales",
+    "RandomCrop": "crop_size",
+    "Mosaic": "img_scale",
+    "CachedMosaic": "img_scale",
+    "Pad": "size",
+}
 
 
 def load_config(path: str | Path) -> Config:
     if not Path(path).is_file():
         raise UserError(f"The config {path} is not a file. Give one such as configs/msyolo/msyolo11-n_dior-r.py.")
     try:
-        return Config.fromfile(path)
-    except (OSError, SyntaxError, NameError, KeyError) as error:
+        cfg = Config.fromfile(path)
+    except (OSError, SyntaxError, NameError, KeyError, TypeError) as error:
         raise UserError(f"The config {path} cannot be read: {error}") from None
+    if "model" not in cfg:
+        raise UserError(f"The config {path} has no model.")
+    return cfg
 
 
 def nested(node: Any) -> Iterator[Any]:
@@ -45,19 +58,34 @@ def _sized_steps(loader: Any) -> Iterator[tuple[Any, str]]:
             yield node, argument
 
 
+def _longest(size: Any) -> Any:
+    return max(map(_longest, size)) if isinstance(size, list | tuple) else size
+
+
+def _times(size: Any, ratio: float) -> Any:
+    return type(size)(_times(side, ratio) for side in size) if isinstance(size, list | tuple) else round(size * ratio)
+
+
+def _output_size(loader: Any) -> int | None:
+    """The longer side that a loader's last sizing step gives. A pad that follows only rounds it up."""
+    sizes = [_longest(node[argument]) for node, argument in _sized_steps(loader) if kind(node) != "Pad"]
+    return sizes[-1] if sizes else None
+
+
 def input_size(settings: Mapping[str, Any] | Config) -> int | None:
     """The longer side of a config's test input, or None if it does not resize."""
-    for node, argument in _sized_steps(settings.get("test_dataloader")):
-        return node[argument] if isinstance(node[argument], int) else max(node[argument])
-    return None
+    return _output_size(settings.get("test_dataloader"))
 
 
 def set_input_size(cfg: Config, size: int) -> None:
-    steps = [step for loader in LOADERS for step in _sized_steps(cfg.get(loader))]
-    if not steps:
-        raise UserError(f"--imgsz needs a pipeline that is sized by one of {', '.join(_SIZE_ARGUMENTS)}.")
-    for node, argument in steps:
-        node[argument] = size if isinstance(node[argument], int) else (size, size)
+    """Scale every size in each pipeline by the one factor that makes its longer side `size`."""
+    for name in LOADERS:
+        if not cfg.get(name):
+            continue
+        if not (before := _output_size(cfg[name])):
+            raise UserError(f"--imgsz needs one of {', '.join(_SIZE_ARGUMENTS)} in the pipeline of {name}.")
+        for node, argument in _sized_steps(cfg[name]):
+            node[argument] = _times(node[argument], size / before)
 
 
 def set_epochs(cfg: Config, epochs: int) -> None:
@@ -85,8 +113,8 @@ def set_num_classes(cfg: Config, count: int) -> None:
             node.num_classes = count
 
 
-def check_num_classes(cfg: Config, classes: tuple[str, ...]) -> None:
-    for node in nested(cfg.model):
+def check_num_classes(cfg: Config, classes: Sequence[str]) -> None:
+    for node in nested(cfg.get("model")):
         if node.get("num_classes", len(classes)) != len(classes):
             raise UserError(
                 f"{kind(node)} has num_classes={node.num_classes}, but the data has {len(classes)}: "

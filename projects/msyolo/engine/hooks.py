@@ -6,56 +6,49 @@ from typing import Any
 import torch
 from mmengine.dist import master_only
 from mmengine.hooks import Hook
-from mmengine.model import is_model_wrapper
 from mmengine.runner import Runner
 
 from msyolo.errors import UserError
 from msyolo.registry import HOOKS
 
-from .checkpoint import LAST, describe, write_checkpoint
-from .progress import CURVES, announce
+from .checkpoint import LAST, POINTER, describe, plain, replacing
+from .editing import check_num_classes
+from .progress import announce
 
 
 @HOOKS.register_module()
 class LastCheckpointHook(Hook):
-    """Replace WORK_DIR/last.pth after every epoch, atomically and as plain data."""
+    """Replace WORK_DIR/last.pth atomically after every epoch, and make every checkpoint of the run plain data."""
 
     priority = "VERY_LOW"
 
     @master_only
     def after_train_epoch(self, runner: Runner) -> None:
-        model = runner.model.module if is_model_wrapper(runner.model) else runner.model
         path = Path(runner.work_dir, LAST)
-        if not all(tensor.isfinite().all() for tensor in model.state_dict().values()):
+        if not all(tensor.isfinite().all() for tensor in runner.model.state_dict().values()):
             raise UserError(f"The weights are not finite after epoch {runner.epoch + 1}. {path} is left as it was.")
-        checkpoint = {
-            "meta": {
-                **describe(runner.cfg, runner.train_dataloader.dataset.metainfo["classes"]),
-                "epoch": runner.epoch + 1,
-                "iter": runner.iter,
-                "seed": runner.seed,
-            },
-            "state_dict": model.state_dict(),
-            "optimizer": runner.optim_wrapper.state_dict(),
-            "message_hub": {
-                "log_scalars": {},
-                "runtime_info": {CURVES: runner.message_hub.get_info(CURVES, [])},
-                "resumed_keys": {CURVES: True},
-            },
-        }
-        if runner.param_schedulers is not None:
-            checkpoint["param_schedulers"] = [scheduler.state_dict() for scheduler in runner.param_schedulers]
-        runner.call_hook("before_save_checkpoint", checkpoint=checkpoint)
-        write_checkpoint(checkpoint, path)
-        # mmengine's own resume looks here.
-        Path(runner.work_dir, "last_checkpoint").write_text(str(path))
+        with replacing(path) as partial:
+            runner.save_checkpoint(runner.work_dir, partial.name)
+        with replacing(Path(runner.work_dir, POINTER)) as partial:
+            partial.write_text(str(path))
+
+    def before_save_checkpoint(self, runner: Runner, checkpoint: dict[str, Any]) -> None:
+        # The scalars' history is made of objects that a safe load refuses. The log keeps it.
+        info = {key: value for key, value in checkpoint["message_hub"]["runtime_info"].items() if key != "cfg"}
+        checkpoint["message_hub"] = {"log_scalars": {}, "runtime_info": info, "resumed_keys": dict.fromkeys(info, True)}
+        del checkpoint["meta"]["cfg"]
+        checkpoint["meta"].update(describe(runner.cfg, runner.train_dataloader.dataset.metainfo["classes"]))
+        checkpoint.update(plain(checkpoint))
 
 
 @HOOKS.register_module()
-class FiniteLossHook(Hook):
-    """Stop at the first loss that is not finite, and name the batch's images."""
+class GuardHook(Hook):
+    """Stop before the first step if a head does not match the data, and at the first loss that is not finite."""
 
     priority = "HIGH"
+
+    def before_train(self, runner: Runner) -> None:
+        check_num_classes(runner.cfg, runner.train_dataloader.dataset.metainfo["classes"])
 
     def after_train_iter(self, runner: Runner, batch_idx: int, data_batch: Any = None, outputs: Any = None) -> None:
         if not torch.isfinite(outputs["loss"]).all():

@@ -21,10 +21,10 @@ class PicturesHook(Hook):
         self.out_dir, self.score_thr = Path(out_dir), score_thr
 
     def before_test(self, runner: Runner) -> None:
-        self.out_dir.mkdir(parents=True, exist_ok=True)
         dataset = runner.test_dataloader.dataset
         if self.out_dir.resolve().is_relative_to(Path(dataset.data_root).resolve()):
             raise UserError(f"{self.out_dir} lies in the dataset, where pictures could replace its images.")
+        self.out_dir.mkdir(parents=True, exist_ok=True)
 
     def after_test_iter(self, runner: Runner, batch_idx: int, data_batch: Any = None, outputs: Any = None) -> None:
         classes = runner.test_dataloader.dataset.metainfo["classes"]

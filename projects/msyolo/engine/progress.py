@@ -23,11 +23,17 @@ def announce(logger: logging.Logger, message: str) -> None:
     logger.info(message, extra={"announced": True})
 
 
+def _is_for_console(record: logging.LogRecord) -> bool:
+    # mmengine warns whenever a scope lacks one of its registries, as MMRotate does, though nothing is wrong.
+    warning = record.levelno >= logging.WARNING and not str(record.msg).startswith("Failed to search registry")
+    return warning or hasattr(record, "announced")
+
+
 def only_announcements(logger: logging.Logger) -> None:
     """Keep announcements and warnings on the console, as bare text. The log file still gets everything."""
     for handler in logger.handlers:
         if not isinstance(handler, logging.FileHandler):
-            handler.addFilter(lambda record: hasattr(record, "announced") or record.levelno >= logging.WARNING)
+            handler.addFilter(_is_for_console)
             handler.setFormatter(logging.Formatter("%(message)s"))
 
 

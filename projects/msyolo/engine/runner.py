@@ -53,6 +53,8 @@ class Runner(BaseRunner):
         return checkpoint
 
 
-def add_progress(cfg: Config) -> None:
-    """The quiet console needs this hook, or it would show nothing."""
-    cfg.setdefault("default_hooks", {}).setdefault("progress", {"type": "msyolo.ProgressHook"})
+def add_hooks(cfg: Config) -> None:
+    """Give any config, such as one inherited from MMRotate, the hooks that the shipped ones have."""
+    hooks = cfg.setdefault("default_hooks", {})
+    for key, name in {"last": "LastCheckpointHook", "guard": "GuardHook", "progress": "ProgressHook"}.items():
+        hooks[key] = hooks.get(key) or {"type": f"msyolo.{name}"}

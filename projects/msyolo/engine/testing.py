@@ -12,10 +12,10 @@ from msyolo.errors import UserError
 from msyolo.formats import Dataset, read_dataset
 
 from .checkpoint import check_fit, read_checkpoint
-from .data import DATASET, METRIC, fit_workers, innermost, point_at
+from .data import DATASET, METRIC, fit_workers, innermost, point_at, test_loader
 from .editing import input_size, load_config, nested, set_input_size
 from .progress import announce
-from .runner import Runner, add_progress
+from .runner import Runner, add_hooks
 
 
 def test(
@@ -37,7 +37,7 @@ def test(
     cfg.merge_from_dict(options)
     folder = _read_data(cfg, data, settings, stored["meta"].get("dataset_meta", {}).get("classes"))
     split = split or folder.default_test_split
-    images = len(folder.split(split))
+    folder.split(split)  # an empty one is refused before anything is written
     point_at(cfg, folder)
     if size := imgsz or input_size(settings):
         set_input_size(cfg, size)
@@ -48,13 +48,14 @@ def test(
     cfg.test_dataloader.dataset.split = split
     cfg.test_evaluator = {"type": METRIC, "out_dir": str(out)}
     _drop_training(cfg)
-    add_progress(cfg)
+    add_hooks(cfg)
     if show_dir is not None:
         cfg.custom_hooks = [{"type": "msyolo.PicturesHook", "out_dir": str(show_dir)}]
     cfg.update(work_dir=str(out), launcher=launcher, load_from=str(checkpoint), resume=False)
 
     runner = Runner.from_cfg(cfg)
     check_fit(runner.model.module if is_model_wrapper(runner.model) else runner.model, stored["state_dict"], checkpoint)
+    images = len(runner.test_dataloader.dataset)
     sized = f" at {size} px" if (size := input_size(cfg)) else ""
     for note in [f"Data: {folder.root} ({folder.format}), {split} split, {images} images{sized}.", *folder.notes]:
         announce(runner.logger, note)
@@ -65,7 +66,7 @@ def test(
 
 def _read_data(cfg: Config, data: str | Path | None, settings: dict[str, Any], classes: Any) -> Dataset:
     """The folder given, else the config's if it exists, else the one that the checkpoint was trained on."""
-    own = innermost(cfg.get("test_dataloader") or cfg.val_dataloader)
+    own = innermost(test_loader(cfg))
     if data is None:
         trained = [node for node in nested(settings.get("test_dataloader")) if node.get("type") == DATASET]
         roots = [node["data_root"] for node in (own, *trained) if node.get("data_root")]

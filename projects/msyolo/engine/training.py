@@ -9,15 +9,16 @@ from mmengine import Config
 from msyolo.errors import UserError
 from msyolo.formats import Dataset, read_dataset
 
-from .checkpoint import LAST, plain, read_checkpoint
+from .checkpoint import LAST, POINTER, plain, read_checkpoint
 from .data import DATASET, fit_workers, innermost, point_at
-from .editing import check_num_classes, input_size, kind, load_config, set_epochs, set_input_size
+from .editing import input_size, load_config, set_epochs, set_input_size
 from .progress import announce
 from .recipes import apply_recipe
-from .runner import Runner, add_progress
+from .runner import Runner, add_hooks
 
 # What a resumed run must share with the run that it continues.
 _RUN_SETTINGS = ("model", "train_cfg", "optim_wrapper", "param_scheduler", "custom_hooks", "randomness")
+_RECIPE_OPTIONS = ("recipe", "train_cfg.max_epochs")
 
 
 def train(
@@ -37,7 +38,7 @@ def train(
     cfg = load_config(config)
     options = dict(cfg_options or {})
     # Options that choose the recipe come before it, and all others after, so that they can adjust it.
-    cfg.merge_from_dict({key: options.pop(key) for key in ("recipe", "train_cfg.max_epochs") if key in options})
+    cfg.merge_from_dict({key: options.pop(key) for key in list(options) if key.startswith(_RECIPE_OPTIONS)})
     if epochs is not None:
         set_epochs(cfg, epochs)
     notes = [apply_recipe(cfg)]
@@ -51,6 +52,7 @@ def train(
     if seed is not None:
         cfg.randomness = {**cfg.get("randomness", {}), "seed": seed}
     if amp is not None:
+        cfg.optim_wrapper.pop("loss_scale", None)
         cfg.optim_wrapper.update(type="msyolo.AutoAmpOptimWrapper", dtype=None if amp else "float32")
     fit_workers(cfg)
     cfg.merge_from_dict(options)
@@ -58,7 +60,7 @@ def train(
 
     cfg.launcher = launcher
     cfg.work_dir = str(work_dir or cfg.get("work_dir") or Path("work_dirs", Path(config).stem))
-    _add_safeguards(cfg)
+    add_hooks(cfg)
     last = Path(cfg.work_dir, LAST)
     notes.append(_start_or_resume(cfg, last, resume or cfg.get("resume", False)))
     runner = Runner.from_cfg(cfg)
@@ -78,33 +80,22 @@ def _check_data(cfg: Config, folder: Dataset | None) -> list[str]:
         if not Path(dataset.data_root).expanduser().exists():
             raise UserError(f"The config's dataset folder {dataset.data_root} does not exist. Give --data PATH.")
         folder = read_dataset(dataset.data_root, dataset.get("metainfo", {}).get("classes"))
-        validation = cfg.get("val_dataloader") and innermost(cfg.val_dataloader)
-        if validation and validation.get("split") == "val" and not folder.splits["val"]:
-            cfg.val_dataloader = cfg.val_evaluator = cfg.val_cfg = None
-    check_num_classes(cfg, folder.classes)
     samples = folder.split(dataset.get("split", "train"))
-    notes = [f"Data: {folder.root} ({folder.format}), {len(samples)} training images, {len(folder.classes)} classes."]
+    notes = [f"Data: {folder.root} ({folder.format}); training images: {len(samples)}; classes: {len(folder.classes)}."]
     size, side = input_size(cfg), statistics.median(max(sample.width, sample.height) for sample in samples)
     if size and side > 3 * size:
         notes.append(f"Images of about {side:.0f} px are shrunk to {size} px. Raise --imgsz to keep small objects.")
     return notes + folder.notes
 
 
-def _add_safeguards(cfg: Config) -> None:
-    """Give any config, such as one inherited from MMRotate, the hooks that ours have."""
-    hooks = cfg.setdefault("default_hooks", {})
-    if kind(hooks.get("checkpoint") or {}) != "LastCheckpointHook":
-        hooks["checkpoint"] = {"type": "msyolo.LastCheckpointHook"}
-    hooks.setdefault("finite_loss", {"type": "msyolo.FiniteLossHook"})
-    add_progress(cfg)
-
-
 def _start_or_resume(cfg: Config, last: Path, resume: bool) -> str | None:
-    cfg.resume = resume and last.exists()
-    if not last.exists():
-        return f"There is no {last} to resume, so training starts from the beginning." if resume else None
-    if not resume:
+    if not resume and (last.exists() or last.with_name(POINTER).exists()):
         raise UserError(f"{last.parent} holds another run. Continue it with --resume, or choose a new --work-dir.")
+    cfg.resume = resume and last.exists()
+    if not cfg.resume:
+        if last.with_name(POINTER).exists():
+            raise UserError(f"{last.parent} holds a run with no {LAST} to resume. Choose a new --work-dir.")
+        return f"There is no {last} to resume, so training starts from the beginning." if resume else None
     meta = read_checkpoint(last)["meta"]
     before, now = (_run_settings(settings) for settings in (meta.get("settings", {}), plain(cfg.to_dict())))
     if changed := [key for key in now if before[key] != now[key]]:

@@ -22,6 +22,8 @@ def write_task1(
         for row, score, label in zip(rows, np.asarray(scores).tolist(), np.asarray(labels).tolist(), strict=True):
             lines[label].append(f"{name} {score:.6f} {' '.join(f'{value:.2f}' for value in row)}\n")
     Path(folder).mkdir(parents=True, exist_ok=True)
+    for stale in Path(folder).glob("Task1_*.txt"):  # another model's classes would be scored with these
+        stale.unlink()
     for file_name, found in zip(_file_names(classes), lines, strict=True):
         # An image's name keeps its bytes even where they are not UTF-8.
         Path(folder, file_name).write_bytes("".join(found).encode(errors="surrogateescape"))

@@ -37,7 +37,7 @@ class YOLODetector(SingleStageDetector):
             bbox_head = {"in_channels": self.neck.out_channels, **bbox_head}
         self.bbox_head = MODELS.build({**bbox_head, "train_cfg": train_cfg, "test_cfg": test_cfg})
         self.train_cfg, self.test_cfg = train_cfg, test_cfg
-        torch.nn.Module.to(self, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        torch.nn.Module.to(self, memory_format=torch.channels_last)
 
     def extract_feat(self, batch_inputs: Tensor) -> tuple[Tensor, ...]:
         return super().extract_feat(batch_inputs.contiguous(memory_format=torch.channels_last))

@@ -88,7 +88,7 @@ class YOLOHead(BaseModule):
         super().__init__(init_cfg)
         self.num_classes, self.strides = num_classes, tuple(strides)
         self.loss_weights = {"cls": 0.5, "box": 7.5, "dfl": 1.5, "angle": 1.0, **(loss_weights or {})}
-        self.assigner = TASK_UTILS.build((train_cfg or {}).get("assigner", {"type": "TaskAlignedAssigner"}))
+        self.assigner = TASK_UTILS.build((train_cfg or {}).get("assigner", {"type": "msyolo.TaskAlignedAssigner"}))
         self.test_cfg = {
             "score_thr": 0.001,
             "nms_pre": 30000,

@@ -1,0 +1,109 @@
+import itertools
+import math
+
+import cv2
+import numpy as np
+import pytest
+import torch
+from mmengine.registry import DefaultScope
+from shapely import Polygon, box
+
+from msyolo.datasets import FolderDataset, LoadSample, MosaicAffine, RandomHSV
+from msyolo.datasets.mosaic import _visible_part
+from msyolo.geometry import polygon_area, polygon_to_rbox, rbox_to_polygon
+
+BARS = rbox_to_polygon(torch.tensor([[50, 40, 60, 16, 0.5], [140, 70, 50, 20, -1.1]])).numpy()
+
+
+def write(root, name, polygons, size=(120, 200)):
+    """A black image with a white shape on each label."""
+    for folder in ("images", "labelTxt"):
+        (root / folder).mkdir(exist_ok=True)
+    image = np.zeros((*size, 3), np.uint8)
+    for polygon in polygons:
+        cv2.fillPoly(image, [np.rint((polygon - 0.5) * 16).astype(np.int32)], (255,) * 3, shift=4)
+    cv2.imwrite(str(root / "images" / f"{name}.png"), image)
+    (root / "labelTxt" / f"{name}.txt").write_text("".join(" ".join(map(str, p.flat)) + " Ship 0\n" for p in polygons))
+
+
+def dataset(root, *pipeline, **arguments):
+    with DefaultScope.overwrite_default_scope("mmrotate"):
+        return FolderDataset(str(root), "all", pipeline=list(pipeline), **arguments)
+
+
+@pytest.mark.parametrize("mosaic", [0, 1])
+@pytest.mark.parametrize("degrees", [0, 180])
+def test_boxes_stay_rectangles_on_their_objects(tmp_path, mosaic, degrees):
+    write(tmp_path, "a", BARS)
+    flip = {"type": "mmdet.RandomFlip", "prob": 0.75, "direction": ["horizontal", "vertical", "diagonal"]}
+    data = dataset(tmp_path, LoadSample(160), MosaicAffine(160, mosaic, degrees=degrees, min_visible=0.01), flip)
+    offsets = []
+    for _ in range(25):
+        sample = data[0]
+        polygons = sample["gt_bboxes"].tensor.view(-1, 4, 2)
+        rboxes = polygon_to_rbox(polygons)
+        torch.testing.assert_close(polygon_area(polygons), rboxes[:, 2] * rboxes[:, 3], rtol=1e-3, atol=0.1)
+        assert len(sample["gt_bboxes_labels"]) == len(polygons) and len(sample["mosaic_paths"]) == 1 + 3 * mosaic
+        white, mask = sample["img"][..., 0] > 127, np.zeros((160, 160), np.uint8)
+        for polygon in polygons.numpy():
+            cv2.fillPoly(mask, [np.rint((polygon - 0.5) * 16).astype(np.int32)], 1, shift=4)
+        assert (white != mask).sum() <= 0.2 * white.sum() + 20
+        if mask.any():
+            offsets.append(np.argwhere(white).mean(0) - np.argwhere(mask).mean(0))
+    assert np.abs(np.median(offsets, 0)).max() < 0.25
+
+
+def test_a_cut_object_keeps_its_angle_and_shrinks_to_what_is_seen():
+    whole = rbox_to_polygon(torch.tensor([5, 50, 60, 10, 0.5])).numpy()
+    rectangle, share = _visible_part(whole, 100)
+    seen = Polygon(whole) & box(0, 0, 100, 100)
+    assert share == pytest.approx(seen.area / 600, rel=1e-4)
+    assert Polygon(rectangle).buffer(1e-3).contains(seen)
+    length = 30 + 5 / math.cos(0.5) + 5 * math.tan(0.5)
+    assert polygon_to_rbox(torch.tensor(rectangle)[None])[0, 2:].tolist() == pytest.approx([length, 10, 0.5], abs=1e-3)
+
+
+def test_a_corner_outside_the_image_does_not_bend_the_box(tmp_path):
+    polygon = rbox_to_polygon(torch.tensor([26, 50, 60, 16, 0.5])).numpy()
+    assert polygon.min() < 0
+    write(tmp_path, "a", [polygon], (100, 100))
+    sample = dataset(tmp_path, LoadSample(100), MosaicAffine(100, 0, scale=0, translate=0))[0]
+    rbox = polygon_to_rbox(sample["gt_bboxes"].tensor.view(-1, 4, 2))
+    assert rbox.tolist() == [pytest.approx([26, 50, 60, 16, 0.5], abs=1e-2)]
+
+
+def test_every_vertex_order_gives_the_same_corners(tmp_path):
+    write(tmp_path, "a", [BARS[0][list(order)] for order in itertools.permutations(range(4))])
+    corners = dataset(tmp_path, LoadSample())[0]["gt_bboxes"].tensor
+    assert len(corners) == 24 and len(corners.unique(dim=0)) == 1
+
+
+def test_background_images_stay_in(tmp_path):
+    write(tmp_path, "a", [])
+    write(tmp_path, "b", BARS)
+    data = dataset(tmp_path, LoadSample(64), MosaicAffine(64, 0), metainfo={"classes": "ship"})
+    assert len(data) == 2 and len(data[0]["gt_bboxes"]) == 0
+    assert data.metainfo["classes"] == ("ship",)
+
+
+def test_augmentation_follows_the_seed_and_the_epoch_in_lasting_workers(tmp_path):
+    write(tmp_path, "a", BARS)
+    data = dataset(tmp_path, LoadSample(64, cache_mb=1), MosaicAffine(64), RandomHSV())
+    loader = torch.utils.data.DataLoader(data, num_workers=1, persistent_workers=True, collate_fn=list)
+
+    def draw(*state):
+        data.start_epoch(*state)
+        [[sample]] = loader
+        return sample["img"].tobytes(), len(sample["mosaic_paths"])
+
+    first = draw(0, 0, True)
+    assert first not in (draw(0, 1, True), draw(1, 0, True))
+    assert draw(0, 0, False)[1] == 1
+    assert draw(0, 0, True) == first
+
+
+def test_hsv_keeps_grey_grey_and_colours_near():
+    image = np.array([[[90, 90, 90], [200, 40, 40]]], np.uint8)
+    results = np.stack([RandomHSV()({"img": image})["img"][0] for _ in range(30)])
+    assert np.ptp(results[:, 0], axis=1).max() == 0 and np.ptp(results[:, 0]) > 30
+    assert (results[:, 1].argmax(1) == 0).all()

@@ -1,0 +1,89 @@
+from pathlib import Path
+
+import pytest
+from mmengine import Config
+from mmengine.hub import get_config
+
+from msyolo.engine.editing import check_num_classes, input_size, load_config, set_epochs, set_input_size
+from msyolo.engine.recipes import apply_recipe
+from msyolo.errors import UserError
+from msyolo.formats import dior, nwpu
+
+SHIPPED = sorted((Path(__file__).parents[2] / "configs").glob("[!_]*/*.py"))
+
+
+@pytest.fixture
+def cfg(configs):
+    return load_config(configs / "msyolo/msyolo11-n_dior-r.py")
+
+
+@pytest.mark.parametrize("path", SHIPPED, ids=lambda path: path.stem)
+def test_every_config_builds_with_its_datasets_classes(path, build):
+    classes = load_config(path).train_dataloader.dataset.metainfo.classes
+    assert build(path.stem).bbox_head.num_classes == len(classes)
+    assert classes == {"dior-r": dior.CLASSES, "nwpu": nwpu.CLASSES}.get(path.stem.split("_")[1], classes)
+
+
+@pytest.mark.parametrize(
+    ("named", "epochs", "chosen", "optimizer"),
+    [
+        ("auto", 99, "short", "msyolo.Muon"),
+        ("auto", 100, "paper", "SGD"),
+        ("paper", 5, "paper", "SGD"),
+        ("short", 300, "short", "msyolo.Muon"),
+    ],
+)
+def test_recipe_choice(cfg, named, epochs, chosen, optimizer):
+    cfg.recipe = named
+    set_epochs(cfg, epochs)
+    assert apply_recipe(cfg).startswith(f"Recipe: {chosen}")
+    assert cfg.optim_wrapper.optimizer.type == optimizer
+
+
+def test_a_recipe_keeps_what_the_user_changed(configs, tmp_path):
+    base = str(configs / "msyolo/msyolo11-n_dior-r.py")
+    (tmp_path / "mine.py").write_text(f"_base_ = {base!r}\noptim_wrapper = dict(optimizer=dict(lr=0.5))")
+    cfg = load_config(tmp_path / "mine.py")
+    set_epochs(cfg, 10)
+    assert "with the config's own optim_wrapper." in apply_recipe(cfg)
+    assert (cfg.optim_wrapper.optimizer.type, cfg.optim_wrapper.optimizer.lr) == ("SGD", 0.5)
+    assert cfg.param_scheduler[0].hold == 0.3
+
+
+def test_an_unknown_recipe_is_named(cfg):
+    cfg.recipe = "fast"
+    with pytest.raises(UserError, match=r"'fast'.*'paper', 'short'"):
+        apply_recipe(cfg)
+
+
+@pytest.mark.parametrize(("epochs", "warm_up", "milestones"), [(36, 500, [24, 33]), (3, 125, [2, 3])])
+def test_a_stock_schedule_and_size_are_rescaled(epochs, warm_up, milestones):
+    cfg = get_config("mmrotate::rotated_retinanet/rotated-retinanet-rbox-le90_r50_fpn_1x_dota.py")
+    set_epochs(cfg, epochs)
+    set_input_size(cfg, 416)
+    linear, steps = cfg.param_scheduler
+    assert (linear.end, steps.end, steps.milestones) == (warm_up, epochs, milestones)
+    assert input_size(cfg) == 416
+    assert cfg.train_dataloader.dataset.pipeline[3].scale == cfg.val_dataloader.dataset.pipeline[1].scale == (416, 416)
+
+
+def test_every_size_in_a_pipeline_keeps_its_proportion():
+    steps = [{"type": "RandomResize", "scale": [(800, 400), (800, 600)]}, {"type": "mmdet.Pad", "size": (832, 832)}]
+    cfg = Config({"train_dataloader": {"dataset": {"pipeline": steps}}})
+    set_input_size(cfg, 400)
+    resize, pad = cfg.train_dataloader.dataset.pipeline
+    assert (resize.scale, pad.size) == ([(400, 200), (400, 300)], (416, 416))
+
+
+def test_a_head_of_the_wrong_size_is_named(cfg):
+    with pytest.raises(UserError, match="YOLOOBBHead has num_classes=20, but the data has 1: ship"):
+        check_num_classes(cfg, ["ship"])
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"), [("model = dict(\n", "line 1"), ("_base_ = 'gone.py'", "gone.py"), ("", "no model")]
+)
+def test_a_broken_config_is_one_error(tmp_path, text, cause):
+    (tmp_path / "mine.py").write_text(text)
+    with pytest.raises(UserError, match=cause):
+        load_config(tmp_path / "mine.py")

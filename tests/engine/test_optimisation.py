@@ -1,0 +1,71 @@
+import copy
+
+import pytest
+import torch
+
+from msyolo.engine import AutoAmpOptimWrapper, Muon, RampLR
+from msyolo.engine.muon import orthogonalise
+from msyolo.engine.precision import fast_dtype
+
+
+@pytest.mark.parametrize("shape", [(8, 40), (40, 8)])
+def test_orthogonalise_keeps_the_singular_vectors(shape):
+    matrices = torch.randn(3, *shape)
+    u, _, vh = torch.linalg.svd(matrices, full_matrices=False)
+    core = u.mT @ orthogonalise(matrices) @ vh.mT
+    values = core.diagonal(dim1=1, dim2=2)
+    assert values.min() > 0.6 and values.max() < 1.25
+    torch.testing.assert_close(core, values.diag_embed(), atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last])
+def test_muon_steps_as_torchs_muon_and_adam(layout):
+    conv = torch.nn.Conv2d(8, 16, 3).to(memory_format=layout)
+    start = conv.weight.detach().flatten(1).clone()
+    matrix, bias = torch.nn.Parameter(start.clone()), copy.deepcopy(conv.bias)
+    optimizers = [
+        Muon(conv.parameters(), lr=0.02, adam_ratio=0.5, momentum=0.9, weight_decay=0.5),
+        torch.optim.Muon([matrix], lr=0.02, momentum=0.9, weight_decay=0.5),
+        torch.optim.Adam([bias], lr=0.01, betas=(0.9, 0.99)),
+    ]
+    for _ in range(3):
+        conv.weight.grad, conv.bias.grad = torch.randn_like(conv.weight), torch.randn(16)
+        matrix.grad, bias.grad = conv.weight.grad.flatten(1).clone(), conv.bias.grad.clone()
+        for optimizer in optimizers:
+            optimizer.step()
+    torch.testing.assert_close(conv.bias, bias)
+    assert (conv.weight.flatten(1) - matrix).norm() < 0.05 * (matrix - start).norm()  # torch's is in bfloat16
+
+
+def rates(steps, **arguments):
+    optimizer = torch.optim.SGD([torch.nn.Parameter(torch.zeros(1))], lr=1.0)
+    scheduler, found = RampLR(optimizer, end=steps, by_epoch=False, **arguments), []
+    for _ in range(steps):
+        found.append(optimizer.param_groups[0]["lr"])
+        optimizer.step()
+        scheduler.step()
+    return found
+
+
+def test_the_rate_rises_holds_and_falls():
+    expected = [0.5, 1, 1, 1, 1, 1, 0.8, 0.6, 0.4, 0.2]
+    assert rates(10, warmup=0.2, hold=0.5, final=0.2) == pytest.approx(expected)
+    assert rates(1) == [1]
+
+
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16", "float16"])
+def test_every_precision_takes_the_same_step(dtype):
+    layer = torch.nn.Linear(1, 1, bias=False)
+    torch.nn.init.ones_(layer.weight)
+    wrapper = AutoAmpOptimWrapper(torch.optim.SGD(layer.parameters(), lr=1), dtype, clip_grad={"max_norm": 1})
+    with wrapper.optim_context(layer):
+        y = layer(torch.full((1, 1), 0.25))
+    wrapper.update_params(y.float().sum() / 2)
+    assert y.dtype == getattr(torch, dtype) and layer.weight.item() == 0.875
+    wrapper.load_state_dict(wrapper.state_dict())
+
+
+@pytest.mark.parametrize(("native", "dtype"), [(True, torch.bfloat16), (False, torch.float32)])
+def test_a_cpu_uses_bfloat16_only_in_hardware(native, dtype, monkeypatch):
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: native)
+    assert fast_dtype(torch.device("cpu")) == dtype
