@@ -1,4 +1,4 @@
-"""Train YOLO11n-OBB, MS-YOLOv11 and HWANet-OBB for a few minutes, on synthetic scenes or your data, and compare them."""
+"""Train YOLO11n-OBB, MS-YOLOv11 and HWANet-OBB for minutes, on synthetic scenes or your data, and compare them."""
 
 import argparse
 from pathlib import Path

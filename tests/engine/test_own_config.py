@@ -20,7 +20,8 @@ own, shipped, data = sys.argv[1:]
 cfg = Config.fromfile(own)
 cfg.work_dir, cfg.model.bbox_head.num_classes, cfg.train_cfg.max_epochs = "own", 15, 1
 cfg.train_dataloader.update(num_workers=0, persistent_workers=False)
-cfg.train_dataloader.dataset.update(data_root=data, ann_file="train/labelTxt/", data_prefix=dict(img_path="train/images/"))
+cfg.train_dataloader.dataset.update(data_root=data, ann_file="train/labelTxt/")
+cfg.train_dataloader.dataset.data_prefix = dict(img_path="train/images/")
 cfg.train_dataloader.dataset.metainfo = dict(classes=("plane", "ship", "vehicle"))
 cfg.train_dataloader.dataset.pipeline[3].scale = (64, 64)
 cfg.val_dataloader = cfg.val_evaluator = cfg.val_cfg = None

@@ -29,6 +29,17 @@ def _visible_part(polygon: NDArray[np.float32], size: int) -> tuple[NDArray[np.f
     return rectangle, area / cv2.contourArea(hull)
 
 
+def _paste(image: NDArray[np.uint8], linear: NDArray[Any], shift: NDArray[Any], canvas: NDArray[np.uint8]) -> None:
+    """Draw `image` on `canvas`, moving each point p to `linear` p + `shift`. Only the part that it covers is warped."""
+    corners = np.array([[0, 0], [0, 1], [1, 0], [1, 1]]) * image.shape[1::-1] @ linear.T + shift
+    low, high = np.array([np.floor(corners.min(0)), np.ceil(corners.max(0))]).clip(0, len(canvas)).astype(int)
+    window = canvas[low[1] : high[1], low[0] : high[0]]
+    if window.size:
+        # Labels put a pixel's centre at 0.5, and OpenCV at 0.
+        matrix = np.column_stack([linear, shift - low + linear.sum(1) / 2 - 0.5])
+        cv2.warpAffine(image, matrix, window.shape[1::-1], window, borderMode=cv2.BORDER_TRANSPARENT)
+
+
 @TRANSFORMS.register_module()
 class MosaicAffine(BaseTransform):
     """Lay one image, or four around a common corner, on a square canvas with a random scale, turn and shift.
@@ -73,9 +84,7 @@ class MosaicAffine(BaseTransform):
         moved = []
         for tile, origin in zip(tiles, origins, strict=True):
             shift = linear @ origin + centre
-            # Labels put a pixel's centre at 0.5, and OpenCV at 0.
-            matrix = np.column_stack([linear, shift + linear.sum(1) / 2 - 0.5])
-            cv2.warpAffine(tile["img"], matrix, canvas.shape[:2], canvas, borderMode=cv2.BORDER_TRANSPARENT)
+            _paste(tile["img"], linear, shift, canvas)
             moved.append(tile["gt_bboxes"].convert_to("qbox").numpy().reshape(-1, 4, 2) @ linear.T + shift)
 
         polygons = np.concatenate(moved).astype(np.float32)

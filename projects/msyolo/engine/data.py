@@ -29,7 +29,7 @@ def test_loader(cfg: Config) -> Any:
 
 def _adapt(pipeline: list[Any]) -> list[Any]:
     """A stock pipeline that reads our images and corner labels, and still gives its model the box type it had."""
-    steps = []
+    steps: list[Any] = []
     for step in pipeline:
         if kind(step) == "LoadImageFromFile":
             steps.append({"type": "msyolo.LoadSample"})

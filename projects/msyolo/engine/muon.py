@@ -54,7 +54,8 @@ class Muon(torch.optim.Optimizer):
     @torch.no_grad()
     def step(self, closure: None = None) -> None:  # type: ignore[override]
         for group in self.param_groups:
-            by_shape, rest = defaultdict(list), []
+            by_shape: defaultdict[torch.Size, list[Tensor]] = defaultdict(list)
+            rest: list[Tensor] = []
             for weight in group["params"]:
                 if weight.grad is not None:
                     dense = weight.dim() == 4 and min(weight.shape[:2]) >= 8

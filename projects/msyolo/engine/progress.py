@@ -17,6 +17,9 @@ from msyolo.registry import HOOKS
 CURVES = "curves"
 """The message hub's entry with one dict of mean losses per finished epoch."""
 
+# What mmengine warns of in every healthy run: a registry that MMRotate has no child of, and its own file backends.
+_FALSE_ALARMS = ("Failed to search registry", '"FileClient" will be', '"HardDiskBackend" is the alias')
+
 
 def announce(logger: logging.Logger, message: str) -> None:
     """Log a line that also reaches a console under `only_announcements`."""
@@ -24,8 +27,7 @@ def announce(logger: logging.Logger, message: str) -> None:
 
 
 def _is_for_console(record: logging.LogRecord) -> bool:
-    # mmengine warns whenever a scope lacks one of its registries, as MMRotate does, though nothing is wrong.
-    warning = record.levelno >= logging.WARNING and not str(record.msg).startswith("Failed to search registry")
+    warning = record.levelno >= logging.WARNING and not any(text in str(record.msg) for text in _FALSE_ALARMS)
     return warning or hasattr(record, "announced")
 
 

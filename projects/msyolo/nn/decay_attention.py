@@ -46,7 +46,7 @@ def _distances(size: int, like: Tensor) -> Tensor:
 
 def _exact(q: Tensor, k: Tensor, v: Tensor, log_decay: Tensor) -> Tensor:
     """The softmax itself on (maps, H, W), a few query rows at a time."""
-    maps, height, width = q.shape
+    maps, height, width = map(int, q.shape)
     rows = _distances(height, q) * log_decay[:, None, None]
     columns = _distances(width, q) * log_decay[:, None, None]
 
@@ -55,7 +55,7 @@ def _exact(q: Tensor, k: Tensor, v: Tensor, log_decay: Tensor) -> Tensor:
         logits = queries.reshape(maps, -1, 1) * k.reshape(maps, 1, -1) + bias.reshape(maps, -1, height * width)
         return (logits.softmax(2) @ v.reshape(maps, -1, 1)).reshape(maps, -1, width)
 
-    step = max(1, _CHUNK // (maps * height * width * width))
+    step = min(max(1, _CHUNK // (maps * height * width * width)), height)
     chunks = zip(q.split(step, 1), rows.split(step, 1), strict=True)
     if step < height and q.requires_grad:
         return torch.cat([checkpoint(attend, *chunk, use_reentrant=False) for chunk in chunks], 1)

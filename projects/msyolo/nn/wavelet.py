@@ -54,7 +54,7 @@ class WaveletTransform(nn.Module):
 
     def forward(self, x: Tensor) -> Bands:
         """One level of the transform."""
-        _, channels, height, width = x.shape
+        channels, height, width = map(int, x.shape[1:])  # plain numbers, also under tracing
         if height % 2 or width % 2:
             x = F.pad(x, (0, width % 2, 0, height % 2))
         if self.basis == "haar":
@@ -66,7 +66,7 @@ class WaveletTransform(nn.Module):
 
     def inverse(self, bands: Bands, size: Sequence[int]) -> Tensor:
         """Undo one level, and crop to the (height, width) that the level's input had."""
-        _, channels, height, width = bands[0].shape
+        channels, height, width = map(int, bands[0].shape[1:])
         if self.basis == "haar":
             a, b, c, d = _haar(*(band.permute(0, 2, 3, 1) for band in bands))
             blocks = torch.stack([torch.stack([a, b], 3), torch.stack([c, d], 3)], 2)
