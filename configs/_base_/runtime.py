@@ -1,7 +1,7 @@
 default_scope = "mmrotate"
 default_hooks = dict(
     last=dict(type="msyolo.LastCheckpointHook"),
-    # Off. Set `interval` or `save_best` to keep more than last.pth.
+    # Off. Set `interval`, or `save_best="msyolo/mAP50"`, to keep more than last.pth.
     checkpoint=dict(type="CheckpointHook", interval=-1, save_last=False),
     guard=dict(type="msyolo.GuardHook"),
     progress=dict(type="msyolo.ProgressHook"),

@@ -24,6 +24,12 @@ def seed(text: str) -> int:
     return int(text)
 
 
+def _option(text: str) -> str:
+    if "=" not in text:
+        raise argparse.ArgumentTypeError(f"expected KEY=VALUE, not {text!r}")
+    return text
+
+
 def add_run_arguments(parser: argparse.ArgumentParser) -> None:
     """The arguments that training and testing both take."""
     from mmengine import DictAction
@@ -31,7 +37,7 @@ def add_run_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--data", metavar="PATH", help="a dataset folder, in any supported layout")
     parser.add_argument("--imgsz", metavar="N", type=positive, help="the input's longer side, in pixels")
     parser.add_argument(
-        "--cfg-options", nargs="+", action=DictAction, metavar="KEY=VALUE", help="override config entries"
+        "--cfg-options", nargs="+", type=_option, action=DictAction, metavar="KEY=VALUE", help="override config entries"
     )
     parser.add_argument("--launcher", choices=["none", "pytorch", "slurm", "mpi"], default="none")
     parser.add_argument("--local-rank", "--local_rank", type=int, default=0, help=argparse.SUPPRESS)
@@ -61,5 +67,9 @@ def as_tool() -> Iterator[None]:
     except UserError as error:
         # A loader process wraps the message in its traceback.
         sys.exit(f"error: {str(error).rpartition('UserError: ')[2].strip()}")
+    except OSError as error:
+        if error.strerror is None:
+            raise
+        sys.exit(f"error: {error.filename}: {error.strerror}." if error.filename else f"error: {error.strerror}.")
     except KeyboardInterrupt:
         sys.exit(130)

@@ -1,15 +1,19 @@
 import itertools
 import math
+from types import SimpleNamespace
+from unittest.mock import Mock
 
 import cv2
 import numpy as np
 import pytest
 import torch
+from mmengine.dataset import ConcatDataset, RepeatDataset
 from mmengine.registry import DefaultScope
 from shapely import Polygon, box
 
 from msyolo.datasets import FolderDataset, LoadSample, MosaicAffine, RandomHSV
 from msyolo.datasets.mosaic import _visible_part
+from msyolo.engine import MosaicSwitchHook
 from msyolo.geometry import polygon_area, polygon_to_rbox, rbox_to_polygon
 
 BARS = rbox_to_polygon(torch.tensor([[50, 40, 60, 16, 0.5], [140, 70, 50, 20, -1.1]])).numpy()
@@ -100,6 +104,25 @@ def test_augmentation_follows_the_seed_and_the_epoch_in_lasting_workers(tmp_path
     assert first not in (draw(0, 1, True), draw(1, 0, True))
     assert draw(0, 0, False)[1] == 1
     assert draw(0, 0, True) == first
+
+
+@pytest.mark.parametrize("wrap", [lambda data: RepeatDataset(data, 2), lambda data: ConcatDataset([data])])
+def test_mosaic_is_switched_off_inside_a_wrapper(tmp_path, wrap):
+    write(tmp_path, "a", BARS)
+    data = wrap(dataset(tmp_path, LoadSample(64), MosaicAffine(64)))
+    runner = SimpleNamespace(
+        max_epochs=2, epoch=1, seed=0, train_dataloader=SimpleNamespace(dataset=data), logger=Mock()
+    )
+    MosaicSwitchHook(share=0.5).before_train_epoch(runner)
+    assert len(data[0]["mosaic_paths"]) == 1
+    assert not np.array_equal(data[0]["img"], data[0]["img"])
+
+
+def test_class_names_match_across_separators(tmp_path):
+    write(tmp_path, "a", BARS)
+    (tmp_path / "labelTxt/a.txt").write_text("0 0 9 0 9 9 0 9 large-vehicle 0")
+    data = dataset(tmp_path, LoadSample(), metainfo={"classes": ("ship", "large vehicle")})
+    assert data[0]["gt_bboxes_labels"].tolist() == [1]
 
 
 def test_hsv_keeps_grey_grey_and_colours_near():

@@ -1,13 +1,16 @@
 from pathlib import Path
 
+import mmrotate
 import pytest
 from mmengine import Config
 from mmengine.hub import get_config
+from mmengine.registry import DATASETS, DefaultScope
 
+from msyolo.engine.data import point_at
 from msyolo.engine.editing import check_num_classes, input_size, load_config, set_epochs, set_input_size
 from msyolo.engine.recipes import apply_recipe
 from msyolo.errors import UserError
-from msyolo.formats import dior, nwpu
+from msyolo.formats import dior, nwpu, read_dataset
 
 SHIPPED = sorted((Path(__file__).parents[2] / "configs").glob("[!_]*/*.py"))
 
@@ -48,6 +51,25 @@ def test_a_recipe_keeps_what_the_user_changed(configs, tmp_path):
     assert "with the config's own optim_wrapper." in apply_recipe(cfg)
     assert (cfg.optim_wrapper.optimizer.type, cfg.optim_wrapper.optimizer.lr) == ("SGD", 0.5)
     assert cfg.param_scheduler[0].hold == 0.3
+
+
+@pytest.mark.parametrize(("epochs", "rate"), [(300, 0.5), (10, 0.02)])
+def test_editing_one_recipe_leaves_the_other(cfg, epochs, rate):
+    cfg.merge_from_dict({"recipes.paper.optim_wrapper.optimizer.lr": 0.5})
+    set_epochs(cfg, epochs)
+    assert "own" not in apply_recipe(cfg)
+    assert cfg.optim_wrapper.optimizer.lr == rate
+
+
+@pytest.mark.parametrize(("base", "width"), [("dota", 5), ("dota_qbox", 8), ("ssdd", 5)])
+def test_data_keeps_a_stock_pipelines_box_type(scenes, base, width):
+    cfg = Config.fromfile(Path(mmrotate.__file__).parent / f".mim/configs/_base_/datasets/{base}.py")
+    cfg.model = {}
+    point_at(cfg, read_dataset(scenes))
+    with DefaultScope.overwrite_default_scope("mmrotate"):
+        boxes = DATASETS.build(cfg.train_dataloader.dataset)[0]["data_samples"].gt_instances.bboxes
+    assert boxes.tensor.shape[1] == width
+    assert (boxes.convert_to("rbox").tensor[:, 4] * 2).sin().abs().max() > 0.1  # still rotated
 
 
 def test_an_unknown_recipe_is_named(cfg):

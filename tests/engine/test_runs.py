@@ -124,9 +124,51 @@ def test_a_datasets_classes_map_to_the_checkpoints_by_name(config, checkpoint, s
         testing.test(config, checkpoint, tmp_path / "data")
 
 
-def test_another_models_checkpoint_is_refused(configs, checkpoint, tmp_path):
-    with pytest.raises(UserError, match="does not fit"):
-        testing.test(configs / "baselines/yolo11-n-obb_dior-r.py", checkpoint, work_dir=tmp_path)
+@pytest.mark.parametrize(
+    ("key", "value", "cause"),
+    [
+        ("model.backbone.wtconv.basis", "db4", "trained with model.backbone.wtconv.basis=haar, but the config has db4"),
+        ("model.neck.mix_blocks", [], "trained with model.neck.mix_blocks"),
+        ("model.bbox_head.type", "msyolo.YOLOHead", "does not fit"),
+        ("model.neck.type.deeper", 1, "cannot set model.neck.type.deeper"),
+    ],
+)
+def test_a_config_for_another_model_is_refused(config, checkpoint, tmp_path, key, value, cause):
+    with pytest.raises(UserError, match=cause):
+        testing.test(config, checkpoint, work_dir=tmp_path, cfg_options={key: value})
+
+
+def test_the_runs_own_config_tests_it_on_the_configured_split(checkpoint, tmp_path, capsys):
+    options = {"test_dataloader.dataset.split": "train"}
+    testing.test(checkpoint.parent / "config.py", checkpoint, work_dir=tmp_path, cfg_options=options)
+    assert "train split, 4 images" in capsys.readouterr().out
+
+
+def test_a_users_config_in_the_work_folder_is_not_overwritten(train, tmp_path):
+    (tmp_path / "config.py").write_text("mine = 1")
+    with pytest.raises(UserError, match="would overwrite"):
+        train(work_dir=tmp_path)
+    assert (tmp_path / "config.py").read_text() == "mine = 1"
+
+
+def test_resuming_on_more_images_is_refused(train, checkpoint, scenes, tmp_path):
+    shutil.copytree(checkpoint.parent, tmp_path / "run")
+    for split in ("train", "test"):
+        shutil.copytree(scenes / split, tmp_path / "data/train", dirs_exist_ok=True)
+    with pytest.raises(UserError, match="had 2 steps, and now has 4"):
+        train(data=tmp_path / "data", work_dir=tmp_path / "run", resume=True)
+    assert (tmp_path / "run/config.py").read_text() == (checkpoint.parent / "config.py").read_text()
+
+
+def test_fine_tuning_on_other_classes_keeps_all_but_the_class_layers(train, checkpoint, scenes, tmp_path, capsys):
+    shutil.copytree(scenes / "train", tmp_path / "data")
+    for path in (tmp_path / "data/labelTxt").iterdir():
+        path.write_text("0 0 20 0 20 9 0 9 pier 0")
+    options = {"load_from": str(checkpoint), "optim_wrapper.optimizer.lr": 0}
+    tuned = train(data=tmp_path / "data", epochs=1, work_dir=tmp_path / "run", cfg_options=options)
+    before, after = (read_checkpoint(path)["state_dict"] for path in (checkpoint, tuned))
+    assert f"from {len(after) - 6} of the model's {len(after)} tensors" in capsys.readouterr().out
+    torch.testing.assert_close(after["backbone.stem.conv.weight"], before["backbone.stem.conv.weight"])
 
 
 def test_a_checkpoint_cannot_run_code(tmp_path):

@@ -75,6 +75,10 @@ def test_a_backbone_fits_the_neck_of_its_scale(family, scale):
     )
 
 
+def test_the_head_follows_the_backbones_strides(build):
+    assert build("yolov8-n_nwpu", backbone={"out_indices": (0, 1, 2)}).bbox_head.strides == (4, 8, 16)
+
+
 def test_frozen_stages_norm_eval_and_out_indices():
     backbone = YOLOv8Backbone(out_indices=(0, 2), frozen_stages=1).train()
     assert [x.shape[1:] for x in backbone(torch.rand(2, 3, 64, 64))] == [(32, 16, 16), (128, 4, 4)]

@@ -30,7 +30,10 @@ recipes = dict(
     ),
 )
 
+# A plain Runner uses these three. The tools replace each one that an inheriting config has left as written.
 optim_wrapper = recipes["paper"]["optim_wrapper"]
 param_scheduler = recipes["paper"]["param_scheduler"]
 custom_hooks = recipes["paper"]["custom_hooks"]
+recipe_as_written = recipes["paper"]
+
 train_cfg = dict(type="EpochBasedTrainLoop", max_epochs=300, val_interval=10)

@@ -8,6 +8,7 @@ from typing import Any
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 from tabulate import tabulate
 
+from msyolo.engine.pictures import check_outside
 from msyolo.engine.testing import test
 from msyolo.engine.training import train
 from msyolo.errors import UserError
@@ -37,6 +38,8 @@ def run_demo(
     out = _new_folder(work_dir)
     if data is None:
         write_scenes(out / "scenes", _SCENES, _SCENE_SIZE)
+    else:
+        check_outside(out, data)
     folder = read_dataset(data or out / "scenes")
     split = folder.default_test_split if folder.splits[folder.default_test_split] else "train"
     available = len(folder.split("train"))

@@ -61,7 +61,7 @@ class FolderDataset(BaseDataset):
         return [_record(sample) for sample in folder.split(self.split or folder.default_test_split)]
 
     def start_epoch(self, seed: int, epoch: int, mosaic: bool) -> None:
-        """Switch mosaic on or off, and make each image's augmentation a function of the seed and the epoch."""
+        """Switch mosaic on or off, and make each image's augmentation a function of the epoch and a `seed` from 0."""
         self._epoch_state.copy_(torch.tensor([seed, epoch, mosaic]))
 
     def prepare_data(self, idx: int) -> Any:

@@ -27,15 +27,25 @@ def test_loader(cfg: Config) -> Any:
     raise UserError(f"The config {cfg.filename} has no test_dataloader. Inherit one from configs/_base_/datasets/.")
 
 
+def _convert(box_type: str) -> dict[str, Any]:
+    return {"type": "mmrotate.ConvertBoxType", "box_type_mapping": {"gt_bboxes": box_type}}
+
+
 def _adapt(pipeline: list[Any]) -> list[Any]:
     """A stock pipeline that reads our images and corner labels, and still gives its model the box type it had."""
+    kinds = [kind(step) for step in pipeline]
+    if not {"LoadImageFromFile", "LoadSample"} & set(kinds):
+        raise UserError("--data needs a dataset whose own pipeline loads the image, with no MultiImageMixDataset.")
     steps: list[Any] = []
-    for step in pipeline:
-        if kind(step) == "LoadImageFromFile":
+    for name, step in zip(kinds, pipeline, strict=True):
+        if name == "LoadImageFromFile":
             steps.append({"type": "msyolo.LoadSample"})
-        elif kind(step) == "LoadAnnotations" and (box_type := step.get("box_type", "hbox")) != "qbox":
-            convert = {"type": "mmrotate.ConvertBoxType", "box_type_mapping": {"gt_bboxes": box_type}}
-            steps += [{**step, "box_type": "qbox"}, convert]
+        elif name == "LoadAnnotations":
+            steps.append({**step, "box_type": "qbox", "with_mask": False})
+            if "ConvertMask2BoxType" not in kinds and step.get("box_type") != "qbox":
+                steps.append(_convert(step.get("box_type", "hbox")))
+        elif name == "ConvertMask2BoxType":
+            steps.append(_convert(step.box_type))
         else:
             steps.append(step)
     return steps
@@ -51,15 +61,12 @@ def _point(loader: Any, folder: Dataset, split: str | None, test_mode: bool) -> 
         "data_root": str(folder.root.resolve()),
         "metainfo": {"classes": folder.classes},
         "test_mode": test_mode,
-        "pipeline": _adapt(old.pipeline),
+        "pipeline": _adapt(old.get("pipeline", [])),
     }
 
 
 def point_at(cfg: Config, folder: Dataset) -> None:
-    """Use `folder` for every loader, and its classes for every head.
-
-    Training validates only on a val split. It never sees the test split.
-    """
+    """Use `folder` for every loader, and its classes for every head. Validation never sees the test split."""
     if cfg.get("train_dataloader"):
         _point(cfg.train_dataloader, folder, "train", test_mode=False)
     tester = test_loader(cfg)
@@ -71,15 +78,15 @@ def point_at(cfg: Config, folder: Dataset) -> None:
     for stage in ("val", "test"):
         cfg[f"{stage}_evaluator"] = {"type": METRIC}
         cfg[f"{stage}_cfg"] = cfg.get(f"{stage}_cfg") or {}
-    if not folder.splits["val"]:
-        cfg.val_dataloader = cfg.val_evaluator = cfg.val_cfg = None
     set_num_classes(cfg, len(folder.classes))
 
 
-def fit_workers(cfg: Config) -> None:
+def drop_validation(cfg: Config) -> None:
+    cfg.val_dataloader = cfg.val_evaluator = cfg.val_cfg = None
+
+
+def cap_workers(cfg: Config) -> None:
     """When the model itself runs on the CPU, loader processes take its cores: allow one for every eight."""
     cores = os.cpu_count() or 1
     for loader in filter(None, map(cfg.get, LOADERS)):
         loader.num_workers = min(loader.get("num_workers", 0), cores if torch.cuda.is_available() else cores // 8)
-        if not loader.num_workers:
-            loader.persistent_workers = False

@@ -29,11 +29,19 @@ def load_config(path: str | Path) -> Config:
         raise UserError(f"The config {path} is not a file. Give one such as configs/msyolo/msyolo11-n_dior-r.py.")
     try:
         cfg = Config.fromfile(path)
-    except (OSError, SyntaxError, NameError, KeyError, TypeError) as error:
-        raise UserError(f"The config {path} cannot be read: {error}") from None
+    except Exception as error:  # a config is a program, so it can raise anything
+        raise UserError(f"The config {path} cannot be read: {type(error).__name__}: {error}") from None
     if "model" not in cfg:
         raise UserError(f"The config {path} has no model.")
     return cfg
+
+
+def merge_options(cfg: Config, options: dict[str, Any]) -> None:
+    for key, value in options.items():
+        try:
+            cfg.merge_from_dict({key: value})
+        except (KeyError, TypeError) as error:
+            raise UserError(f"--cfg-options cannot set {key}: {error}") from None
 
 
 def nested(node: Any) -> Iterator[Any]:

@@ -1,13 +1,15 @@
 """Hooks that keep a training run correct and resumable."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import torch
 from mmengine.dist import master_only
 from mmengine.hooks import Hook
-from mmengine.runner import Runner
+from mmengine.runner import EpochBasedTrainLoop, Runner
 
+from msyolo.datasets import FolderDataset
 from msyolo.errors import UserError
 from msyolo.registry import HOOKS
 
@@ -43,20 +45,26 @@ class LastCheckpointHook(Hook):
 
 @HOOKS.register_module()
 class GuardHook(Hook):
-    """Stop before the first step if a head does not match the data, and at the first loss that is not finite."""
+    """Stop before the first step if the run does not fit the data, and at the first loss that is not finite."""
 
     priority = "HIGH"
 
     def before_train(self, runner: Runner) -> None:
         check_num_classes(runner.cfg, runner.train_dataloader.dataset.metainfo["classes"])
+        steps = len(runner.train_dataloader)
+        if isinstance(runner.train_loop, EpochBasedTrainLoop) and runner.iter != runner.epoch * steps:
+            raise UserError(
+                f"An epoch of the resumed run had {runner.iter // runner.epoch} steps, and now has {steps}, so its "
+                "schedule no longer fits. Resume on the same data, or choose a new --work-dir."
+            )
 
     def after_train_iter(self, runner: Runner, batch_idx: int, data_batch: Any = None, outputs: Any = None) -> None:
         if not torch.isfinite(outputs["loss"]).all():
             paths = (path for each in data_batch["data_samples"] for path in each.get("mosaic_paths", [each.img_path]))
             raise UserError(
                 f"The loss is {float(outputs['loss'].detach())} in epoch {runner.epoch + 1}, step {batch_idx + 1}. "
-                "The last checkpoint is left as it was. Try a lower rate, or check these images:\n  "
-                + "\n  ".join(dict.fromkeys(paths))
+                "The last checkpoint is left as it was. To go on at a lower rate, start a new run with load_from set "
+                "to it. The batch held:\n  " + "\n  ".join(dict.fromkeys(paths))
             )
 
 
@@ -75,5 +83,14 @@ class MosaicSwitchHook(Hook):
         if runner.epoch == first_plain:
             announce(runner.logger, f"Mosaic is off from epoch {first_plain + 1}.")
         dataset = runner.train_dataloader.dataset
-        if hasattr(dataset, "start_epoch"):
-            dataset.start_epoch(runner.seed, runner.epoch, mosaic=runner.epoch < first_plain)
+        for each in _folder_datasets(dataset):
+            # A wrapper may repeat an image within an epoch, and the repeats must not look the same.
+            each.start_epoch(runner.seed if each is dataset else -1, runner.epoch, mosaic=runner.epoch < first_plain)
+
+
+def _folder_datasets(dataset: Any) -> Iterator[FolderDataset]:
+    """The datasets of ours in `dataset`, through wrappers such as `RepeatDataset` and `ConcatDataset`."""
+    if isinstance(dataset, FolderDataset):
+        yield dataset
+    for inner in [dataset.dataset] if hasattr(dataset, "dataset") else getattr(dataset, "datasets", []):
+        yield from _folder_datasets(inner)

@@ -13,6 +13,13 @@ from msyolo.formats import read_image
 from msyolo.registry import HOOKS
 
 
+def check_outside(folder: Path, data_root: str) -> None:
+    if folder.resolve().is_relative_to(Path(data_root).expanduser().resolve()):
+        raise UserError(
+            f"{folder} lies in the dataset, where pictures could replace its images. Choose another folder."
+        )
+
+
 @HOOKS.register_module()
 class PicturesHook(Hook):
     """Save each test image with its detections above `score_thr`, as `out_dir`/<name>.jpg."""
@@ -21,9 +28,7 @@ class PicturesHook(Hook):
         self.out_dir, self.score_thr = Path(out_dir), score_thr
 
     def before_test(self, runner: Runner) -> None:
-        dataset = runner.test_dataloader.dataset
-        if self.out_dir.resolve().is_relative_to(Path(dataset.data_root).resolve()):
-            raise UserError(f"{self.out_dir} lies in the dataset, where pictures could replace its images.")
+        check_outside(self.out_dir, runner.test_dataloader.dataset.data_root)
         self.out_dir.mkdir(parents=True, exist_ok=True)
 
     def after_test_iter(self, runner: Runner, batch_idx: int, data_batch: Any = None, outputs: Any = None) -> None:

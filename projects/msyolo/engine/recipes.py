@@ -17,7 +17,7 @@ def apply_recipe(cfg: Config) -> str | None:
     """
     if "recipes" not in cfg:
         return None
-    recipes, name = cfg.pop("recipes"), cfg.pop("recipe")
+    recipes, name = cfg.recipes, cfg.recipe
     reason = "named in the config"
     if name == "auto":
         epochs = cfg.train_cfg.max_epochs
@@ -25,7 +25,7 @@ def apply_recipe(cfg: Config) -> str | None:
         reason = f"{epochs} epochs; the short recipe is for runs under {SHORT_BELOW}"
     if name not in recipes:
         raise UserError(f"recipe is {name!r}, but takes only 'auto', {', '.join(map(repr, recipes))}.")
-    changed = [key for key, value in recipes.paper.items() if cfg.get(key) != value]
+    changed = [key for key, value in cfg.recipe_as_written.items() if cfg.get(key) != value]
     for key, value in recipes[name].items():
         if key not in changed:
             cfg[key] = copy.deepcopy(value)

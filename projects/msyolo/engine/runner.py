@@ -10,10 +10,14 @@ from mmengine.dist import master_only
 from mmengine.logging import MMLogger
 from mmengine.model import is_model_wrapper
 from mmengine.runner import Runner as BaseRunner
-from mmengine.runner.checkpoint import load_state_dict
+from torch import nn
 
-from .checkpoint import read_checkpoint
-from .progress import only_announcements
+from msyolo.errors import UserError
+
+from .checkpoint import check_fit, read_checkpoint
+from .progress import announce, only_announcements
+
+_HEADER = b"# The full config of the run in this folder, as msyolo wrote it.\n"
 
 
 def _keep_freed_memory() -> None:
@@ -40,17 +44,43 @@ class Runner(BaseRunner):
     @master_only
     def dump_config(self) -> None:
         """Name the copy config.py, because mim refuses a bare config name that occurs twice under its root."""
-        if self._train_loop is not None:
-            self.cfg.dump(Path(self.work_dir, "config.py"))
+        path = Path(self.work_dir, "config.py")
+        if self._train_loop is None or (self._resume and path.exists()):
+            return
+        if path.exists() and not path.read_bytes().startswith(_HEADER):
+            raise UserError(f"Training would overwrite {path}. Choose another --work-dir.")
+        path.write_bytes(_HEADER + self.cfg.pretty_text.encode())
+
+    @staticmethod
+    def build_dataloader(dataloader: Any, *args: Any, **kwargs: Any) -> Any:
+        if isinstance(dataloader, dict) and not dataloader.get("num_workers"):
+            dataloader = {**dataloader, "persistent_workers": False}  # torch refuses these with no workers
+        return BaseRunner.build_dataloader(dataloader, *args, **kwargs)
 
     def load_checkpoint(self, filename: str, *args: Any, **kwargs: Any) -> dict[str, Any]:
         checkpoint = read_checkpoint(filename)
         checkpoint["meta"].pop("config", None)  # mmengine's resume would execute this text
+        if self._train_loop is not None and not self._resume:
+            self._keep_what_fits(checkpoint, filename)
+        else:
+            check_fit(self._bare_model, checkpoint["state_dict"], filename)
         self.call_hook("after_load_checkpoint", checkpoint=checkpoint)
-        model = self.model.module if is_model_wrapper(self.model) else self.model
-        load_state_dict(model, checkpoint["state_dict"], logger=self.logger)
+        self._bare_model.load_state_dict(checkpoint["state_dict"])
         self._has_loaded = True
         return checkpoint
+
+    @property
+    def _bare_model(self) -> nn.Module:
+        return self.model.module if is_model_wrapper(self.model) else self.model
+
+    def _keep_what_fits(self, checkpoint: dict[str, Any], filename: str) -> None:
+        """For fine-tuning: a tensor of another shape, such as a class layer, keeps the model's starting value."""
+        own, stored = self._bare_model.state_dict(), checkpoint["state_dict"]
+        fitting = {key: stored[key] for key in own if key in stored and stored[key].shape == own[key].shape}
+        if not fitting:
+            raise UserError(f"No weight in {filename} fits this config's model.")
+        checkpoint["state_dict"] = {**own, **fitting}
+        announce(self.logger, f"Starting from {len(fitting)} of the model's {len(own)} tensors, taken from {filename}.")
 
 
 def add_hooks(cfg: Config) -> None:

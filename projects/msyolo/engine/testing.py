@@ -1,21 +1,24 @@
 """Testing, from the arguments of `tools/test.py`."""
 
 import json
+from collections import ChainMap
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from mmengine import Config
 from mmengine.dist import is_main_process
-from mmengine.model import is_model_wrapper
 
 from msyolo.errors import UserError
 from msyolo.formats import Dataset, read_dataset
 
-from .checkpoint import check_fit, read_checkpoint
-from .data import DATASET, METRIC, fit_workers, innermost, point_at, test_loader
-from .editing import input_size, load_config, nested, set_input_size
+from .checkpoint import read_checkpoint
+from .data import DATASET, METRIC, cap_workers, drop_validation, innermost, point_at, test_loader
+from .editing import input_size, kind, load_config, merge_options, nested, set_input_size
 from .progress import announce
 from .runner import Runner, add_hooks
+
+_TRAINING_ONLY = ("init_cfg", "frozen_stages", "norm_eval", "with_cp", "_scope_")
 
 
 def test(
@@ -31,18 +34,19 @@ def test(
 ) -> dict[str, Any] | None:
     """Score `checkpoint`, write the result files, and return the scores (None in all but the main process)."""
     cfg = load_config(config)
-    stored = read_checkpoint(checkpoint)
-    settings = stored["meta"].get("settings", {})
+    meta = read_checkpoint(checkpoint)["meta"]
+    settings = meta.get("settings", {})
     options = cfg_options or {}
-    cfg.merge_from_dict(options)
-    folder = _read_data(cfg, data, settings, stored["meta"].get("dataset_meta", {}).get("classes"))
-    split = split or folder.default_test_split
+    merge_options(cfg, options)
+    folder = _read_data(cfg, data, settings, meta.get("dataset_meta", {}).get("classes"))
+    split = split or innermost(test_loader(cfg)).get("split") or folder.default_test_split
     folder.split(split)  # an empty one is refused before anything is written
     point_at(cfg, folder)
     if size := imgsz or input_size(settings):
         set_input_size(cfg, size)
-    fit_workers(cfg)
-    cfg.merge_from_dict(options)  # again, so that they also win over the edits above
+    cap_workers(cfg)
+    merge_options(cfg, options)  # again, so that they also win over the edits above
+    _check_switches(cfg, settings, checkpoint)
 
     out = Path(work_dir or Path(checkpoint).parent / f"{folder.root.resolve().name}-{split}")
     cfg.test_dataloader.dataset.split = split
@@ -54,7 +58,6 @@ def test(
     cfg.update(work_dir=str(out), launcher=launcher, load_from=str(checkpoint), resume=False)
 
     runner = Runner.from_cfg(cfg)
-    check_fit(runner.model.module if is_model_wrapper(runner.model) else runner.model, stored["state_dict"], checkpoint)
     images = len(runner.test_dataloader.dataset)
     sized = f" at {size} px" if (size := input_size(cfg)) else ""
     for note in [f"Data: {folder.root} ({folder.format}), {split} split, {images} images{sized}.", *folder.notes]:
@@ -68,16 +71,41 @@ def _read_data(cfg: Config, data: str | Path | None, settings: dict[str, Any], c
     """The folder given, else the config's if it exists, else the one that the checkpoint was trained on."""
     own = innermost(test_loader(cfg))
     if data is None:
-        trained = [node for node in nested(settings.get("test_dataloader")) if node.get("type") == DATASET]
-        roots = [node["data_root"] for node in (own, *trained) if node.get("data_root")]
+        candidates = own, *nested(settings.get("test_dataloader"))
+        roots = [node["data_root"] for node in candidates if node.get("type") == DATASET]
+        if not roots:
+            raise UserError(f"Scoring reads a dataset folder as it lies, not through {kind(own)}. Give --data PATH.")
         data = next((root for root in roots if Path(root).expanduser().exists()), None)
         if data is None:
             raise UserError(f"There is no dataset at {' or '.join(dict.fromkeys(roots))}. Give --data PATH.")
     return read_dataset(data, classes or own.get("metainfo", {}).get("classes"))
 
 
+def _switches(node: Any, name: str) -> dict[str, Any]:
+    """The settings under `node` that shape its output, by dotted name."""
+    if isinstance(node, list | tuple) and any(isinstance(item, Mapping) for item in node):
+        node = dict(enumerate(node))
+    if not isinstance(node, Mapping):
+        value = list(node) if isinstance(node, tuple) else node
+        return {} if value in (None, []) else {name: value}
+    children = (_switches(child, f"{name}.{key}") for key, child in node.items() if key not in _TRAINING_ONLY)
+    return dict(ChainMap(*children))
+
+
+def _check_switches(cfg: Config, settings: dict[str, Any], checkpoint: str | Path) -> None:
+    """Some switches, such as the wavelet basis, change no weight's shape, so weights that fit can still be wrong."""
+    for part in ("backbone", "neck") if "model" in settings else ():
+        trained, given = (_switches(model.get(part), f"model.{part}") for model in (settings["model"], cfg.model))
+        for key in sorted(trained | given):
+            if trained.get(key) != given.get(key):
+                raise UserError(
+                    f"{checkpoint} was trained with {key}={trained.get(key, 'its default')}, but the config has "
+                    f"{given.get(key, 'the default')}. Give the run's own config.py, or match it with --cfg-options."
+                )
+
+
 def _drop_training(cfg: Config) -> None:
     """The checkpoint's weights are already averaged and complete, so no training hook or pretrained file is needed."""
     for key in ("train_dataloader", "train_cfg", "optim_wrapper", "param_scheduler", "custom_hooks"):
         cfg[key] = None
-    cfg.val_dataloader = cfg.val_evaluator = cfg.val_cfg = None
+    drop_validation(cfg)

@@ -10,8 +10,8 @@ from msyolo.errors import UserError
 from msyolo.formats import Dataset, read_dataset
 
 from .checkpoint import LAST, POINTER, plain, read_checkpoint
-from .data import DATASET, fit_workers, innermost, point_at
-from .editing import input_size, load_config, set_epochs, set_input_size
+from .data import DATASET, cap_workers, drop_validation, innermost, point_at
+from .editing import input_size, load_config, merge_options, set_epochs, set_input_size
 from .progress import announce
 from .recipes import apply_recipe
 from .runner import Runner, add_hooks
@@ -36,9 +36,11 @@ def train(
 ) -> Path:
     """Train the model of `config`, and return the path of its checkpoint."""
     cfg = load_config(config)
+    if missing := [key for key in ("train_dataloader", "train_cfg", "optim_wrapper") if not cfg.get(key)]:
+        raise UserError(f"The config {config} has no {', '.join(missing)}. Inherit them, as the shipped configs do.")
     options = dict(cfg_options or {})
     # Options that choose the recipe come before it, and all others after, so that they can adjust it.
-    cfg.merge_from_dict({key: options.pop(key) for key in list(options) if key.startswith(_RECIPE_OPTIONS)})
+    merge_options(cfg, {key: options.pop(key) for key in list(options) if key.startswith(_RECIPE_OPTIONS)})
     if epochs is not None:
         set_epochs(cfg, epochs)
     notes = [apply_recipe(cfg)]
@@ -54,15 +56,15 @@ def train(
     if amp is not None:
         cfg.optim_wrapper.pop("loss_scale", None)
         cfg.optim_wrapper.update(type="msyolo.AutoAmpOptimWrapper", dtype=None if amp else "float32")
-    fit_workers(cfg)
-    cfg.merge_from_dict(options)
+    cap_workers(cfg)
+    merge_options(cfg, options)
     notes += _check_data(cfg, folder)
 
     cfg.launcher = launcher
     cfg.work_dir = str(work_dir or cfg.get("work_dir") or Path("work_dirs", Path(config).stem))
     add_hooks(cfg)
     last = Path(cfg.work_dir, LAST)
-    notes.append(_start_or_resume(cfg, last, resume or cfg.get("resume", False)))
+    notes.append(_start_or_resume(cfg, last, resume))
     runner = Runner.from_cfg(cfg)
     for note in filter(None, notes):
         announce(runner.logger, note)
@@ -80,6 +82,10 @@ def _check_data(cfg: Config, folder: Dataset | None) -> list[str]:
         if not Path(dataset.data_root).expanduser().exists():
             raise UserError(f"The config's dataset folder {dataset.data_root} does not exist. Give --data PATH.")
         folder = read_dataset(dataset.data_root, dataset.get("metainfo", {}).get("classes"))
+    validation = innermost(cfg.val_dataloader) if cfg.get("val_dataloader") else {}
+    wants_val = validation.get("data_root") == dataset.data_root and validation.get("split") == "val"
+    if wants_val and not folder.splits["val"]:
+        drop_validation(cfg)
     samples = folder.split(dataset.get("split", "train"))
     notes = [f"Data: {folder.root} ({folder.format}); training images: {len(samples)}; classes: {len(folder.classes)}."]
     size, side = input_size(cfg), statistics.median(max(sample.width, sample.height) for sample in samples)
@@ -89,6 +95,9 @@ def _check_data(cfg: Config, folder: Dataset | None) -> list[str]:
 
 
 def _start_or_resume(cfg: Config, last: Path, resume: bool) -> str | None:
+    if cfg.get("resume") and cfg.get("load_from") and not last.exists():  # OpenMMLab's way to name the checkpoint
+        return f"Resuming from {cfg.load_from}."
+    resume = resume or cfg.get("resume", False)
     if not resume and (last.exists() or last.with_name(POINTER).exists()):
         raise UserError(f"{last.parent} holds another run. Continue it with --resume, or choose a new --work-dir.")
     cfg.resume = resume and last.exists()

@@ -15,7 +15,7 @@ class YOLODetector(SingleStageDetector):
     """A `SingleStageDetector` that runs channels-last, and whose parts take their widths from the part before.
 
     A neck with no `in_channels` gets the backbone's `scale` and `out_channels`, and a head with none gets the neck's
-    `out_channels`. So ``model.backbone.scale`` alone resizes the model.
+    `out_channels`. The head's `strides` are the backbone's. So ``model.backbone.scale`` alone resizes the model.
     """
 
     def __init__(
@@ -35,6 +35,8 @@ class YOLODetector(SingleStageDetector):
         self.neck = MODELS.build(neck)
         if "in_channels" not in bbox_head:
             bbox_head = {"in_channels": self.neck.out_channels, **bbox_head}
+        if hasattr(self.backbone, "strides"):
+            bbox_head = {"strides": self.backbone.strides, **bbox_head}
         self.bbox_head = MODELS.build({**bbox_head, "train_cfg": train_cfg, "test_cfg": test_cfg})
         self.train_cfg, self.test_cfg = train_cfg, test_cfg
         torch.nn.Module.to(self, memory_format=torch.channels_last)

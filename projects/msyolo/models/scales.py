@@ -38,5 +38,8 @@ def look_up(table: dict[str, Scale], scale: str) -> Scale:
 
 def check_choices(argument: str, values: Collection[object], choices: Collection[object]) -> None:
     """Refuse a misspelt scale or place, which would otherwise build another model without a word."""
-    if any(value not in choices for value in values):
-        raise UserError(f"{argument} has {values!r}, but takes only {', '.join(map(repr, choices))}")
+    if isinstance(values, str):
+        raise UserError(f"{argument} takes a list, such as [{values!r}], not a single name")
+    for value in values:
+        if value not in choices:
+            raise UserError(f"{argument} has {value!r}, but takes only {', '.join(map(repr, choices))}")

@@ -10,6 +10,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from msyolo.errors import UserError
+
 
 def _pad(x: Tensor, weight: Tensor, dilation: int) -> Tensor:
     return F.pad(x, (dilation * (weight.shape[-1] // 2),) * 4)
@@ -47,7 +49,7 @@ class DepthwiseConv(nn.Conv2d):
 
     def __init__(self, channels: int, kernel_size: int, dilation: int = 1, bias: bool = True) -> None:
         if kernel_size % 2 == 0:
-            raise ValueError(f"kernel_size must be odd, such as 3 or 5, not {kernel_size}")
+            raise UserError(f"kernel_size must be odd, such as 3 or 5, not {kernel_size}")
         padding = dilation * (kernel_size // 2)
         super().__init__(channels, channels, kernel_size, 1, padding, dilation, groups=channels, bias=bias)
 

@@ -4,6 +4,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from msyolo.errors import UserError
+
 MOVES = ((-1, 0), (1, 0), (0, -1), (0, 1), (-1, -1), (-1, 1), (1, -1), (1, 1))
 """How far each channel group moves, as (down, right)."""
 
@@ -16,7 +18,7 @@ class FeatureShift(nn.Module):
     def __init__(self, channels: int) -> None:
         super().__init__()
         if channels % len(MOVES):
-            raise ValueError(f"Feature Shift needs a multiple of {len(MOVES)} channels, not {channels}")
+            raise UserError(f"Feature Shift needs a multiple of {len(MOVES)} channels, not {channels}")
         # One depthwise convolution is quicker than eight strided copies of channels-last data.
         taps = torch.zeros(len(MOVES), 1, 3, 3)
         for group, (down, right) in enumerate(MOVES):

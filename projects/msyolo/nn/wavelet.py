@@ -7,6 +7,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from msyolo.errors import UserError
+
 BASES = ("haar", "db4", "db8", "sym4", "sym8", "bior1.3", "bior2.4")
 """The bases of MS-YOLOv11's Table 5."""
 
@@ -45,7 +47,7 @@ class WaveletTransform(nn.Module):
         super().__init__()
         self.basis = basis.lower()
         if self.basis not in BASES:
-            raise ValueError(f"unknown wavelet basis {basis!r}; choose one of {', '.join(BASES)}")
+            raise UserError(f"unknown wavelet basis {basis!r}; choose one of {', '.join(BASES)}")
         wavelet = pywt.Wavelet(self.basis)
         self.padding = wavelet.dec_len // 2 - 1
         # conv2d correlates, so the analysis taps are reversed.

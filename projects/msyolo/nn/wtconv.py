@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor, nn
 
+from msyolo.errors import UserError
+
 from .depthwise import DepthwiseConv
 from .wavelet import WaveletTransform
 
@@ -29,7 +31,7 @@ class WTConv(nn.Module):
     def __init__(self, channels: int, kernel_size: int = 5, levels: int = 1, basis: str = "haar") -> None:
         super().__init__()
         if levels < 1:
-            raise ValueError(f"levels must be 1 or more, not {levels}")
+            raise UserError(f"levels must be 1 or more, not {levels}")
         self.transform = WaveletTransform(basis)
         self.base = _ScaledConv(channels, kernel_size, bias=True, scale=1.0)
         self.levels = nn.ModuleList(
