@@ -36,6 +36,8 @@ class Muon(torch.optim.Optimizer):
     Args:
         lr: Muon's rate.
         adam_ratio: Adam's rate as a share of `lr`.
+        linear_ratio: The same for linear maps. These are attention's projections, where larger steps drive the logits
+            apart, and HFDSA's cost grows with their range.
         weight_decay: Decoupled, as in AdamW.
     """
 
@@ -44,12 +46,12 @@ class Muon(torch.optim.Optimizer):
         params: Iterable[Any],
         lr: float = 0.02,
         adam_ratio: float = 0.4,
+        linear_ratio: float = 0.1,
         momentum: float = 0.9,
         weight_decay: float = 0.05,
     ) -> None:
-        super().__init__(
-            params, {"lr": lr, "adam_ratio": adam_ratio, "momentum": momentum, "weight_decay": weight_decay}
-        )
+        rates = {"lr": lr, "adam_ratio": adam_ratio, "linear_ratio": linear_ratio}
+        super().__init__(params, {**rates, "momentum": momentum, "weight_decay": weight_decay})
 
     @torch.no_grad()
     def step(self, closure: None = None) -> None:  # type: ignore[override]
@@ -62,7 +64,8 @@ class Muon(torch.optim.Optimizer):
                     (by_shape[weight.shape] if dense else rest).append(weight)
             for weights in by_shape.values():
                 self._muon(weights, group)
-            self._adam(rest, group)
+            self._adam([weight for weight in rest if weight.dim() == 2], group, group["linear_ratio"])
+            self._adam([weight for weight in rest if weight.dim() != 2], group, group["adam_ratio"])
 
     def _muon(self, weights: list[Any], group: dict[str, Any]) -> None:
         directions = []
@@ -78,13 +81,13 @@ class Muon(torch.optim.Optimizer):
             laid_out = weight.permute(0, 2, 3, 1)
             laid_out.mul_(1 - group["lr"] * group["weight_decay"]).sub_(update.reshape(laid_out.shape), alpha=rate)
 
-    def _adam(self, weights: list[Any], group: dict[str, Any]) -> None:
+    def _adam(self, weights: list[Any], group: dict[str, Any], ratio: float) -> None:
         states = [self.state[weight] for weight in weights]
         for weight, state in zip(weights, states, strict=True):
             if not state:
                 state.update(mean=torch.zeros_like(weight), square=torch.zeros_like(weight), step=torch.zeros(()))
         means, squares, steps = ([state[key] for state in states] for key in ("mean", "square", "step"))
         grads = [weight.grad for weight in weights]
-        rate = group["lr"] * group["adam_ratio"]
+        rate = group["lr"] * ratio
         options: dict[str, Any] = {"amsgrad": False, "maximize": False, "weight_decay": 0, "eps": 1e-8, "foreach": True}
         adam(weights, grads, means, squares, [], steps, lr=rate, beta1=group["momentum"], beta2=0.99, **options)

@@ -3,6 +3,7 @@
 from torch import Tensor, nn
 
 from .depthwise import DepthwiseConv
+from .winograd import Conv3x3
 
 
 class Conv(nn.Module):
@@ -18,11 +19,13 @@ class Conv(nn.Module):
         activation: type[nn.Module] = nn.SiLU,
     ) -> None:
         super().__init__()
-        self.conv = (
-            DepthwiseConv(in_channels, kernel_size, bias=False)
-            if depthwise
-            else nn.Conv2d(in_channels, out_channels, kernel_size, stride, kernel_size // 2, bias=False)
-        )
+        self.conv: nn.Conv2d
+        if depthwise:
+            self.conv = DepthwiseConv(in_channels, kernel_size, bias=False)
+        elif (kernel_size, stride) == (3, 1):
+            self.conv = Conv3x3(in_channels, out_channels)
+        else:
+            self.conv = nn.Conv2d(in_channels, out_channels, kernel_size, stride, kernel_size // 2, bias=False)
         self.bn = nn.BatchNorm2d(out_channels, eps=1e-3, momentum=0.03)
         self.act = activation()
 

@@ -5,17 +5,18 @@ Two facts remove the N x N matrix. The decay separates into a row matrix and a c
 so the two sums behind the mean are needed only at a few values t, between which they are interpolated.
 
 A head's range of Q is cut into pieces on which |(Q - centre) K| <= _SPAN, once K is centred. On such a piece,
-interpolation at _NODES Chebyshev nodes gives every single weight exp(Q K) to a relative error under 2e-5, whatever
+interpolation at 12 Chebyshev nodes or fewer gives every single weight exp(Q K) to a relative error under 2e-5, whatever
 the data. Only pieces that hold a query are computed, so a head pays for its own ranges and an outlier costs one piece.
 """
 
+import itertools
 import math
 
 import torch
 from torch import Tensor
 from torch.utils.checkpoint import checkpoint
 
-_NODES = 12
+_TOLERANCE = 2e-5
 _SPAN = 3.0
 # The decay g^d underflows on large maps. The lost terms are negligible while max|t| range(K) stays under these.
 _FLOAT32_REACH = 60.0
@@ -79,21 +80,29 @@ def _cheapest(q: Tensor, k: Tensor, v: Tensor, log_decay: Tensor) -> Tensor:
     slot = piece.long() + slots * torch.arange(maps, device=q.device)[:, None, None]
     occupied = torch.bincount(slot.flatten(), minlength=maps * slots) > 0
     used = occupied.nonzero()[:, 0]
-    if 3 * _NODES * len(used) > maps * height * width:
+    node_count = _nodes_needed(float((radius * (k_high - k_low)).max()) / 2)
+    if 3 * node_count * len(used) > maps * height * width:
         return _exact(q, k, v, log_decay)
 
     if reach > _FLOAT32_REACH:
         q, k, v, log_decay = q.double(), k.double(), v.double(), log_decay.double()
     owner = used // slots
-    angles = (torch.arange(_NODES, dtype=q.dtype, device=q.device) + 0.5) * (math.pi / _NODES)
+    angles = (torch.arange(node_count, dtype=q.dtype, device=q.device) + 0.5) * (math.pi / node_count)
     nodes = q_low[owner, 0] + radius[owner, 0] * (2 * (used % slots)[:, None] + 1 + angles.cos())
     sums = _decayed_sums(nodes, (k - (k_low + k_high) / 2)[owner], v[owner], log_decay[owner])
     if len(used) > maps:
         index = (occupied.cumsum(0) - 1)[slot]
-        sums = sums.gather(0, index[:, :, None, None, :].expand(-1, -1, 2, _NODES, -1))
+        sums = sums.gather(0, index[:, :, None, None, :].expand(-1, -1, 2, node_count, -1))
     weights = _interpolation_weights((q - q_low) / radius - (2 * piece + 1), angles)
     numerator, denominator = (sums * weights[:, :, None]).sum(3).unbind(2)
     return numerator / denominator
+
+
+def _nodes_needed(span: float) -> int:
+    """Nodes for exp(span x) on [-1, 1]. The error is about its first dropped Chebyshev term, against exp(-span)."""
+    return next(
+        m for m in itertools.count(7) if 2.5 * math.exp(span) * (span / 2) ** m < _TOLERANCE * math.factorial(m)
+    )
 
 
 def _decayed_sums(nodes: Tensor, k: Tensor, v: Tensor, log_decay: Tensor) -> Tensor:
@@ -112,8 +121,8 @@ def _interpolation_weights(x: Tensor, angles: Tensor) -> Tensor:
     The Chebyshev recurrence has no pole at the nodes, unlike the barycentric formula, so its gradient is safe.
     """
     polynomials, twice = [torch.ones_like(x), x], 2 * x
-    while len(polynomials) < _NODES:
+    while len(polynomials) < len(angles):
         polynomials.append(twice * polynomials[-1] - polynomials[-2])
-    to_nodes = (angles[:, None] * torch.arange(_NODES, device=x.device)).cos() * (2 / _NODES)
+    to_nodes = (angles[:, None] * torch.arange(len(angles), device=x.device)).cos() * (2 / len(angles))
     to_nodes[:, 0] /= 2
     return torch.tensordot(to_nodes, torch.stack(polynomials), 1).permute(1, 2, 0, 3)
