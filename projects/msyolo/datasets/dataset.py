@@ -1,5 +1,6 @@
 """An mmengine dataset over any folder that `msyolo.formats` reads."""
 
+import statistics
 from collections.abc import Sequence
 from typing import Any
 
@@ -58,7 +59,9 @@ class FolderDataset(BaseDataset):
         self._metainfo["classes"] = folder.classes
         for note in folder.notes:
             print_log(note, "current")
-        return [_record(sample) for sample in folder.split(self.split or folder.default_test_split)]
+        records = [_record(sample) for sample in folder.split(self.split or folder.default_test_split)]
+        self._metainfo["image_side"] = statistics.median_low(max(each["width"], each["height"]) for each in records)
+        return records
 
     def start_epoch(self, seed: int, epoch: int, mosaic: bool) -> None:
         """Switch mosaic on or off, and make each image's augmentation a function of the epoch and a `seed` from 0."""

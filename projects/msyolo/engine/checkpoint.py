@@ -2,7 +2,7 @@
 
 import os
 import pickle
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -33,9 +33,9 @@ def plain(value: Any) -> Any:
     return value if isinstance(value, bool | int | float | str | None) else str(value)
 
 
-def describe(cfg: Config, classes: Sequence[str]) -> dict[str, Any]:
+def describe(cfg: Config, metainfo: Mapping[str, Any]) -> dict[str, Any]:
     """The `meta` entries that make a checkpoint usable on its own."""
-    return {"msyolo_format": FORMAT, "settings": plain(cfg.to_dict()), "dataset_meta": {"classes": tuple(classes)}}
+    return {"msyolo_format": FORMAT, "settings": plain(cfg.to_dict()), "dataset_meta": plain(metainfo)}
 
 
 @contextmanager

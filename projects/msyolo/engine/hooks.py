@@ -39,7 +39,7 @@ class LastCheckpointHook(Hook):
         info = {key: value for key, value in checkpoint["message_hub"]["runtime_info"].items() if key != "cfg"}
         checkpoint["message_hub"] = {"log_scalars": {}, "runtime_info": info, "resumed_keys": dict.fromkeys(info, True)}
         del checkpoint["meta"]["cfg"]
-        checkpoint["meta"].update(describe(runner.cfg, runner.train_dataloader.dataset.metainfo["classes"]))
+        checkpoint["meta"].update(describe(runner.cfg, runner.train_dataloader.dataset.metainfo))
         checkpoint.update(plain(checkpoint))
 
 

@@ -35,6 +35,31 @@ def train(
     cfg_options: dict[str, Any] | None = None,
 ) -> Path:
     """Train the model of `config`, and return the path of its checkpoint."""
+    cfg, notes = configure(config, data, imgsz, epochs, batch, seed, amp, cfg_options)
+    cfg.launcher = launcher
+    cfg.work_dir = str(work_dir or cfg.get("work_dir") or Path("work_dirs", Path(config).stem))
+    add_hooks(cfg)
+    last = Path(cfg.work_dir, LAST)
+    start = _start_or_resume(cfg, last, resume)
+    runner = Runner.from_cfg(cfg)
+    for note in filter(None, [*notes, start]):
+        announce(runner.logger, note)
+    runner.train()
+    announce(runner.logger, f"Saved {last}")
+    return last
+
+
+def configure(
+    config: str | Path,
+    data: str | Path | None = None,
+    imgsz: int | None = None,
+    epochs: int | None = None,
+    batch: int | None = None,
+    seed: int | None = None,
+    amp: bool | None = None,
+    cfg_options: dict[str, Any] | None = None,
+) -> tuple[Config, list[str]]:
+    """The config that `train` runs for these arguments, and what to tell the user about it. Nothing is written."""
     cfg = load_config(config)
     if missing := [key for key in ("train_dataloader", "train_cfg", "optim_wrapper") if not cfg.get(key)]:
         raise UserError(f"The config {config} has no {', '.join(missing)}. Inherit them, as the shipped configs do.")
@@ -43,7 +68,7 @@ def train(
     merge_options(cfg, {key: options.pop(key) for key in list(options) if key.startswith(_RECIPE_OPTIONS)})
     if epochs is not None:
         set_epochs(cfg, epochs)
-    notes = [apply_recipe(cfg)]
+    recipe = apply_recipe(cfg)
     folder = None if data is None else read_dataset(data)
     if folder is not None:
         point_at(cfg, folder)
@@ -58,19 +83,7 @@ def train(
         cfg.optim_wrapper.update(type="msyolo.AutoAmpOptimWrapper", dtype=None if amp else "float32")
     cap_workers(cfg)
     merge_options(cfg, options)
-    notes += _check_data(cfg, folder)
-
-    cfg.launcher = launcher
-    cfg.work_dir = str(work_dir or cfg.get("work_dir") or Path("work_dirs", Path(config).stem))
-    add_hooks(cfg)
-    last = Path(cfg.work_dir, LAST)
-    notes.append(_start_or_resume(cfg, last, resume))
-    runner = Runner.from_cfg(cfg)
-    for note in filter(None, notes):
-        announce(runner.logger, note)
-    runner.train()
-    announce(runner.logger, f"Saved {last}")
-    return last
+    return cfg, [*filter(None, [recipe]), *_check_data(cfg, folder)]
 
 
 def _check_data(cfg: Config, folder: Dataset | None) -> list[str]:
