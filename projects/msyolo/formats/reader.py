@@ -58,6 +58,7 @@ def _read(root: Path, format_name: str, layout: Layout, given: Sequence[str] | N
     labels = _read_labels(layout, sizes, notes)
     if not any(labels.values()):
         raise UserError(" ".join([f"{root} has the {format_name} layout, but no labelled object.", *layout.notes]))
+    every_split = splits
     if not layout.held_out:
         splits = _labelled_splits(splits, labels, notes)
 
@@ -82,7 +83,13 @@ def _read(root: Path, format_name: str, layout: Layout, given: Sequence[str] | N
     if shared := [samples[entry].name for entry, count in uses.items() if count > 1]:
         notes.append(f"Some images are listed in more than one split ({len(shared)}): {some(shared)}.")
     by_split = {split: [samples[entry] for entry in found] for split, found in splits.items()}
-    return Dataset(root, format_name, classes.names, by_split, notes)
+    empty = np.zeros((0, 4, 2), np.float32), np.zeros(0, np.int64), np.zeros(0, np.bool_)
+    unlabelled = {
+        split: [Sample(entry.name, entry.image, *sizes[entry], *empty) for entry in found]
+        for split, found in every_split.items()
+        if found and not splits[split]
+    }
+    return Dataset(root, format_name, classes.names, by_split, notes, unlabelled)
 
 
 def _standard_splits(found: dict[str, list[Entry]], notes: list[str]) -> dict[str, list[Entry]]:

@@ -1,6 +1,6 @@
 """The records that every format is read into."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -39,13 +39,21 @@ class Sample:
 
 @dataclass(frozen=True)
 class Dataset:
-    """A folder of labelled images. `splits` has the keys train, val and test; `notes` are for the user to read."""
+    """A set of labelled images.
+
+    Attributes:
+        root: The path as it was given, a folder or a file. Reading it again gives the same dataset.
+        splits: The samples of train, val and test.
+        notes: For the user to read.
+        unlabelled: The images of each split that has no labels, such as DOTA's test. They are in none of `splits`.
+    """
 
     root: Path
     format: str
     classes: tuple[str, ...]
     splits: dict[str, list[Sample]]
     notes: list[str]
+    unlabelled: dict[str, list[Sample]] = field(default_factory=dict)
 
     @property
     def default_test_split(self) -> str:
