@@ -10,6 +10,7 @@ def _child(parent: Registry, location: str) -> Registry:
 
 MODELS = _child(root.MODELS, "models")
 TASK_UTILS = _child(root.TASK_UTILS, "models")
+WEIGHT_INITIALIZERS = _child(root.WEIGHT_INITIALIZERS, "models")
 DATASETS = _child(root.DATASETS, "datasets")
 TRANSFORMS = _child(root.TRANSFORMS, "datasets")
 METRICS = _child(root.METRICS, "evaluation")

@@ -1,0 +1,10 @@
+_base_ = "mmrotate::oriented_rcnn/oriented-rcnn-le90_r50_fpn_1x_dota.py"
+for _key in set(_base_) - {"model"}:  # the rest is MMRotate's experiment on DOTA
+    _base_.pop(_key)
+del _key
+
+model = dict(
+    backbone=dict(init_cfg=dict(_delete_=True, type="msyolo.HubPretrained", repo="timm/resnet50.tv_in1k")),
+    roi_head=dict(bbox_head=dict(num_classes=20)),
+    test_cfg=dict(rcnn=dict(score_thr=0.001)),
+)

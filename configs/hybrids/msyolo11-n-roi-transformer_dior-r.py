@@ -1,0 +1,22 @@
+_base_ = [
+    "../_base_/models/roi-transformer-r50.py",
+    "../_base_/datasets/dior-r-rbox.py",
+    "../_base_/schedules/rtmdet.py",
+    "../_base_/runtime.py",
+]
+
+model = dict(
+    backbone=dict(_delete_=True, type="msyolo.YOLO11Backbone", wtconv_stages=("P4", "P5")),
+    neck=[
+        dict(type="msyolo.YOLO11Neck", mix_blocks=("top_down_P4", "P3", "bottom_up_P4")),
+        dict(type="mmdet.ChannelMapper", in_channels=[64, 128, 256], out_channels=256, norm_cfg=dict(type="BN")),
+    ],
+    rpn_head=dict(anchor_generator=dict(strides=[8, 16, 32], scales=[4])),
+    roi_head=dict(
+        bbox_roi_extractor=[
+            {**each, "featmap_strides": [8, 16, 32]} for each in _base_.model.roi_head.bbox_roi_extractor
+        ]
+    ),
+)
+train_dataloader = dict(batch_size=8)
+optim_wrapper = dict(optimizer=dict(lr=0.001))
