@@ -42,9 +42,11 @@ def test_exif_orientation(tmp_path, suffix, pixels, orientation):
 
 
 @pytest.mark.parametrize("mode", ["RGB", "RGBA", "L", "LA", "P", "1"])
-def test_eight_bit_modes_equal_opencv(tmp_path, mode):
-    Image.fromarray(RGB).convert(mode).save(tmp_path / "a.png")
-    pixels = read_image(tmp_path / "a.png")
+@pytest.mark.parametrize("name", ["a.png", "a.tif"])
+def test_eight_bit_modes_equal_opencv(tmp_path, mode, name):
+    for each in ("a.png", "a.tif"):
+        Image.fromarray(RGB).convert(mode).save(tmp_path / each)
+    pixels = read_image(tmp_path / name)
     np.testing.assert_array_equal(pixels, cv2.imread(str(tmp_path / "a.png")))
     assert pixels.flags.writeable and pixels.flags.c_contiguous
 
@@ -118,9 +120,9 @@ def test_compressed_big_endian_floats(tmp_path):
 
 
 @pytest.mark.parametrize(("dtype", "photometric"), [("uint16", "rgb"), ("uint8", "minisblack")])
-def test_separate_bands_are_refused(tmp_path, dtype, photometric):
+def test_separate_bands_equal_interleaved_ones(tmp_path, dtype, photometric):
     tifffile = pytest.importorskip("tifffile")
     bands = RGB.transpose(2, 0, 1).astype(dtype)
     tifffile.imwrite(tmp_path / "a.tif", bands, photometric=photometric, planarconfig="separate", compression="zlib")
-    with pytest.raises(UserError, match=r"a\.tif: cannot read the image"):
-        read_image(tmp_path / "a.tif")
+    cv2.imwrite(str(tmp_path / "b.png"), RGB[..., ::-1].astype(dtype))
+    np.testing.assert_array_equal(read_image(tmp_path / "a.tif"), read_image(tmp_path / "b.png"))
