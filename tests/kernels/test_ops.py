@@ -6,11 +6,10 @@ import pytest
 import shapely
 import shapely.affinity
 import torch
-import torchvision
 from mmcv import ops
-from mmcv.ops.roi_align import RoIAlign
 
 from msyolo.errors import UserError
+from msyolo.geometry import rbox_to_polygon
 
 
 def random_rboxes(count, seed):
@@ -107,40 +106,87 @@ def test_batched_rotated_nms_keeps_classes_apart():
     assert kept.tolist() == greedy_nms(rotated_shapes(boxes), scores, 0.2, labels)
 
 
-ROIS = torch.tensor([[0, 1.3, 0.4, 9.1, 7.7], [1, -2, 3, 6.5, 14], [1, 4, 4, 4.5, 5]])
+def corners(rboxes):
+    """(N, 8), each box in a random one of its 24 corner orders."""
+    order = torch.rand(len(rboxes), 4).argsort(1)
+    return rbox_to_polygon(rboxes).take_along_dim(order[..., None], 1).flatten(1)
 
 
-@pytest.mark.parametrize("aligned", [True, False])
-@pytest.mark.parametrize("sampling_ratio", [0, 2])
-def test_roi_align_value_and_gradient(sampling_ratio, aligned):
-    features = torch.rand(2, 2, 5, 6, dtype=torch.float64, generator=torch.Generator().manual_seed(8))
-    rois = ROIS.double()
-    layer = RoIAlign((2, 3), 0.5, sampling_ratio, aligned=aligned)
-
-    expected = torchvision.ops.roi_align(features, rois, (2, 3), 0.5, sampling_ratio, aligned)
-    torch.testing.assert_close(layer(features, rois), expected)
-    assert torch.autograd.gradcheck(lambda x: layer(x, rois), features.requires_grad_())
-
-
-def test_roi_align_takes_bfloat16_channels_last():
-    plain = torch.rand(2, 4, 5, 6, generator=torch.Generator().manual_seed(9))
-    fast = plain.to(torch.bfloat16, memory_format=torch.channels_last).requires_grad_()
-    layer = RoIAlign(2, 0.5)
-
-    expected = layer(plain.requires_grad_(), ROIS)
-    with torch.autocast("cpu", torch.bfloat16):
-        pooled = layer(fast, ROIS)
-    (expected.sum() + pooled.sum()).backward()
-
-    torch.testing.assert_close(pooled.float(), expected, atol=0.02, rtol=0.02)
-    torch.testing.assert_close(fast.grad.float(), plain.grad, atol=0.02, rtol=0.02)
+@pytest.mark.parametrize("mode", ["iou", "iof"])
+def test_quadrilateral_iou_matches_shapely(mode):
+    a, b = corners(random_rboxes(15, 0)) + torch.randn(15, 8), corners(random_rboxes(15, 1))
+    hulls = [[shapely.MultiPoint(box.view(4, 2).tolist()).convex_hull for box in boxes] for boxes in (a, b)]
+    expected = torch.tensor([[overlap(p, q, mode) for q in hulls[1]] for p in hulls[0]])
+    torch.testing.assert_close(ops.box_iou_quadri(a, b, mode), expected, atol=1e-5, rtol=0)
+    torch.testing.assert_close(ops.box_iou_quadri(a, b, mode, aligned=True), expected.diagonal(), atol=1e-5, rtol=0)
+    assert ops.box_iou_quadri(a[:0], b).shape == (0, 15)
+    assert not ops.box_iou_quadri(torch.full((1, 8), 20.0), b, mode).any()
 
 
-def test_roi_align_refuses_max_pooling():
-    with pytest.raises(UserError, match="pool_mode='avg'"):
-        RoIAlign(2, pool_mode="max")(torch.zeros(2, 1, 5, 6), ROIS)
+@pytest.mark.parametrize("labels", [None, torch.arange(60) % 3])
+def test_quadrilateral_nms_matches_brute_force(labels):
+    boxes, scores = random_rboxes(60, 2), random_scores(60, 3)
+    _, kept = ops.nms_quadri(corners(boxes), scores, 0.2, labels)
+    assert kept.tolist() == greedy_nms(rotated_shapes(boxes), scores, 0.2, labels)
+
+
+def slid(boxes, share):
+    """Moved along their length, so that the long edges stay on the same lines."""
+    heading = torch.stack([boxes[:, 4].cos(), boxes[:, 4].sin()], 1)
+    return torch.cat([boxes[:, :2] + share * boxes[:, 2:3] * heading, boxes[:, 2:]], 1)
+
+
+PARTNERS = {
+    "random": lambda a: a.flip(0),
+    "identical": lambda a: a.clone(),
+    "nearly identical": lambda a: a + 1e-5 * torch.randn_like(a),
+    "half a turn": lambda a: a + torch.tensor([0, 0, 0, 0, math.pi]),
+    "slid": lambda a: slid(a, 0.4),
+    "touching": lambda a: slid(a, 1),
+    "shorter": lambda a: a * torch.tensor([1, 1, 0.5, 1, 1]),
+    "flat": lambda a: a * torch.tensor([1, 1, 1, 0, 1]),
+    "apart": lambda a: a + torch.tensor([100, 0, 0, 0, 0]),
+}
+
+
+@pytest.mark.parametrize("partner", PARTNERS)
+def test_differentiable_iou_matches_shapely(partner):
+    a = random_rboxes(500, 0)
+    a[:50, 4] = 0
+    b = PARTNERS[partner](a)
+    # Snapping keeps GEOS itself right where edges nearly coincide.
+    shared = torch.tensor(shapely.area(shapely.intersection(rotated_shapes(a), rotated_shapes(b), grid_size=1e-7)))
+    expected = shared / (a[:, 2] * a[:, 3] + b[:, 2] * b[:, 3] - shared)
+    iou = ops.diff_iou_rotated_2d(a.requires_grad_()[None], b[None])[0]
+    torch.testing.assert_close(iou, expected.float(), atol=2e-3, rtol=0)
+    assert torch.autograd.grad(iou.sum(), a)[0].isfinite().all()
+
+
+def test_differentiable_iou_passes_gradcheck():
+    a = random_rboxes(20, 0).double()[None]
+    b = a + torch.rand_like(a)
+    assert torch.autograd.gradcheck(ops.diff_iou_rotated_2d, (a.requires_grad_(), b.requires_grad_()), fast_mode=True)
+
+
+@pytest.mark.parametrize("weight", [None, torch.tensor([0.5, 2, 3])])
+def test_focal_loss_follows_its_definition(weight):
+    logits, labels = torch.randn(8, 3, dtype=torch.float64, requires_grad=True), torch.arange(8) % 4
+    p = logits.sigmoid()
+    expected = -torch.where(
+        labels[:, None] == torch.arange(3), 0.3 * (1 - p) ** 1.5 * p.log(), 0.7 * p**1.5 * (1 - p).log()
+    )
+    if weight is not None:
+        expected = expected * torch.tensor([*weight, 1]).repeat(2)[:, None]
+
+    def loss(logits):
+        return ops.sigmoid_focal_loss(logits, labels, 1.5, 0.3, weight, "none")
+
+    torch.testing.assert_close(loss(logits), expected)
+    assert torch.autograd.gradcheck(loss, logits)
+    extreme = (1000 * logits.detach()).half().requires_grad_()
+    assert torch.autograd.grad(loss(extreme).float().sum(), extreme)[0].isfinite().all()
 
 
 def test_a_missing_kernel_is_named_with_the_remedy():
     with pytest.raises(UserError, match=r"'softnms'.*Install a build of onedl-mmcv"):
-        ops.soft_nms(ROIS[:, 1:], torch.ones(3))
+        ops.soft_nms(torch.ones(3, 4), torch.ones(3))

@@ -1,6 +1,7 @@
 """Boxes, overlaps and NMS in plain PyTorch. `boxes` states the box convention."""
 
 from .boxes import (
+    at_least_float32,
     hbox_to_polygon,
     order_corners,
     polygon_area,
@@ -12,16 +13,22 @@ from .boxes import (
 )
 from .convex import convex_intersection
 from .frames import distances_to_rbox, rbox_to_distances, to_box_frame
-from .iou import polygon_iou, rbox_iou
+from .hulls import convex_hull, hull_giou
+from .iou import hull_iou, points_inside, polygon_iou, rbox_iou
 from .nms import rotated_nms
 from .smooth_iou import ciou, probiou
 
 __all__ = [
+    "at_least_float32",
     "ciou",
+    "convex_hull",
     "convex_intersection",
     "distances_to_rbox",
     "hbox_to_polygon",
+    "hull_giou",
+    "hull_iou",
     "order_corners",
+    "points_inside",
     "polygon_area",
     "polygon_iou",
     "polygon_to_hbox",

@@ -71,17 +71,17 @@ def polygon_to_hbox(polygons: Tensor) -> Tensor:
 
 
 def polygon_to_rbox(polygons: Tensor) -> Tensor:
-    """(N, 4, 2) -> (N, 5), the minimum-area rectangle, with w >= h and the angle in [-pi/2, pi/2)."""
-    points = _sort_by_position(at_least_float32(polygons))
+    """(N, K, 2) -> (N, 5), the minimum-area rectangle around K points, with w >= h and the angle in [-pi/2, pi/2)."""
+    points = sort_by_position(at_least_float32(polygons))
     origin = points[:, :1]
     x, y = (points - origin).unbind(-1)
 
-    # The rectangle has a side along an edge of the hull, which is among the six lines through two corners.
-    start, end = torch.triu_indices(4, 4, 1, device=points.device)
+    # The rectangle has a side along an edge of the hull, which is among the lines through two points.
+    start, end = torch.triu_indices(x.shape[1], x.shape[1], 1, device=points.device)
     angles = torch.atan2(y[:, end] - y[:, start], x[:, end] - x[:, start])[..., None]
     cos, sin = angles.cos(), angles.sin()
     x, y = x[:, None], y[:, None]
-    turned = torch.stack([x * cos + y * sin, y * cos - x * sin], -2)  # (N, 6, 2, 4)
+    turned = torch.stack([x * cos + y * sin, y * cos - x * sin], -2)  # (N, lines, 2, K)
     low, high = turned.amin(-1), turned.amax(-1)
     candidates = torch.cat([(low + high) / 2, high - low, angles], -1)
     best = (high - low).prod(-1).argmin(-1)
@@ -99,7 +99,7 @@ def order_corners(polygons: Tensor) -> Tensor:
 
     An upright box starts at its top left. Every order of the same four corners gives the same result.
     """
-    points = _sort_by_position(polygons)
+    points = sort_by_position(polygons)
     local = at_least_float32(points.detach() - points[..., :1, :].detach())
     x, y = (local - local.mean(-2, keepdim=True)).unbind(-1)
     return _sort_by(points, torch.atan2(y, x))
@@ -117,7 +117,7 @@ def _sort_by(points: Tensor, key: Tensor) -> Tensor:
     return points.take_along_dim(key.argsort(dim=-1, stable=True)[..., None], -2)
 
 
-def _sort_by_position(points: Tensor) -> Tensor:
+def sort_by_position(points: Tensor) -> Tensor:
     """Sort corners by x, then y, so that later ties and rounding cannot depend on the order they came in."""
     points = _sort_by(points, points[..., 1])
     return _sort_by(points, points[..., 0])

@@ -21,6 +21,11 @@ def convex_intersection(a: Tensor, b: Tensor) -> Tensor:
     return torch.minimum(_area(ring), _area(window)).clamp_min(0)
 
 
+def convex_area(polygons: Tensor) -> Tensor:
+    """Area of convex polygons (P, K, 2) that are clockwise on screen -> (P,). Differentiable."""
+    return _area(polygons.permute(2, 1, 0))
+
+
 def _clip(ring: Tensor, used: Tensor, start: Tensor, edge: Tensor) -> tuple[Tensor, Tensor]:
     """Keep the part of each ring (2, K, P) on the inner side of the line from start (2, P) along edge (2, P).
 

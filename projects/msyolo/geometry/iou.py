@@ -7,7 +7,8 @@ import torch
 from torch import Tensor
 
 from .boxes import at_least_float32, corner_offsets, cross, order_corners, polygon_area, polygon_to_hbox
-from .convex import convex_intersection
+from .convex import convex_area, convex_intersection
+from .hulls import convex_hull
 
 # These bound the working memory to some tens of megabytes, whatever the number of boxes.
 _HULL_TESTS_PER_CHUNK = 1 << 20
@@ -16,10 +17,10 @@ _PAIRS_PER_CHUNK = 1 << 14
 
 @dataclass(frozen=True)
 class Shapes:
-    """Convex quadrilaterals, each held relative to an origin of its own, since float32 is coarse in a large scene."""
+    """Convex polygons, each held relative to an origin of its own, since float32 is coarse in a large scene."""
 
     origins: Tensor  # (N, 2)
-    corners: Tensor  # (N, 4, 2), clockwise on screen
+    corners: Tensor  # (N, K, 2), clockwise on screen
     areas: Tensor  # (N,)
     hboxes: Tensor  # (N, 4), in image coordinates
 
@@ -42,6 +43,13 @@ class Shapes:
         concave = cross(corners - previous, corners.roll(-1, 1) - corners) < 0
         corners = torch.where(concave[..., None], previous, corners)
         return cls(origins, corners, polygon_area(corners), polygon_to_hbox(polygons))
+
+    @classmethod
+    def from_points(cls, points: Tensor) -> "Shapes":
+        """From the convex hulls of (N, K, 2). Their edges can be too short to clip with, so they go first."""
+        points = at_least_float32(points)
+        corners = convex_hull(points - points[:, :1])
+        return cls(points[:, 0], corners, convex_area(corners).clamp_min(0), polygon_to_hbox(points))
 
     def overlap(self, other: "Shapes", rows: Tensor, columns: Tensor, mode: str = "iou") -> Tensor:
         """Overlap of self[rows] with other[columns], for indices (P,) -> (P,)."""
@@ -76,6 +84,23 @@ def polygon_iou(a: Tensor, b: Tensor, aligned: bool = False, mode: str = "iou") 
 def rbox_iou(a: Tensor, b: Tensor, aligned: bool = False, mode: str = "iou") -> Tensor:
     """As `polygon_iou`, for rboxes a (N, 5) and b (M, 5)."""
     return _overlaps(Shapes.from_rboxes(a), Shapes.from_rboxes(b), aligned, mode)
+
+
+def hull_iou(points: Tensor, polygons: Tensor) -> Tensor:
+    """IoU of the convex hulls of points (N, K, 2) with polygons (M, 4, 2) -> (N, M)."""
+    return _overlaps(Shapes.from_points(points), Shapes.from_polygons(polygons), False, "iou")
+
+
+def points_inside(points: Tensor, polygons: Tensor) -> Tensor:
+    """Whether points (N, 2) lie inside polygons (M, 4, 2) -> (N, M). The outline is outside."""
+    shapes = Shapes.from_polygons(polygons)
+    edges = shapes.corners.roll(-1, 1) - shapes.corners
+    repeated = (edges == 0).all(-1) & (shapes.areas > 0)[:, None]
+    inside = points.new_zeros(len(points), len(polygons), dtype=torch.bool)
+    for i, j in touching_pairs(points.repeat(1, 2), shapes.hboxes):
+        depth = cross(edges[j], (points[i] - shapes.origins[j])[:, None] - shapes.corners[j])
+        inside[i, j] = ((depth > 0) | repeated[j]).all(1)
+    return inside
 
 
 def _touch(a: Tensor, b: Tensor) -> Tensor:

@@ -13,14 +13,14 @@ _BLOCK = 512
 
 @torch.no_grad()
 def rotated_nms(
-    rboxes: Tensor, scores: Tensor, iou_threshold: float, labels: Tensor | None = None, max_keep: int | None = None
+    boxes: Tensor, scores: Tensor, iou_threshold: float, labels: Tensor | None = None, max_keep: int | None = None
 ) -> Tensor:
-    """Indices of the rboxes (N, 5) that survive, best first; equal scores (N,) keep their order.
+    """Indices of the rboxes (N, 5) or polygons (N, 4, 2) that survive, best first; equal scores (N,) keep their order.
 
     A box goes when its exact IoU with a better surviving box is above the threshold. With labels (N,), only a box of
     the same label counts. The work stops once `max_keep` boxes have survived.
     """
-    shapes = Shapes.from_rboxes(rboxes)
+    shapes = Shapes.from_rboxes(boxes) if boxes.ndim == 2 else Shapes.from_polygons(boxes)
     order = scores.argsort(descending=True, stable=True)
 
     def conflicts(better: Tensor, worse: Tensor) -> Iterator[tuple[Tensor, Tensor]]:

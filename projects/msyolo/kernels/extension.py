@@ -14,15 +14,36 @@ from msyolo.errors import UserError
 # Kernel name -> the module here that defines it. They are imported at the first call, so that importing mmcv
 # does not also import torchvision.
 SUPPLIED = {
+    "box_iou_quadri": "overlap",
     "box_iou_rotated": "overlap",
+    "chamfer_distance_backward": "point_sets",
+    "chamfer_distance_forward": "point_sets",
+    "convex_giou": "point_sets",
+    "convex_iou": "point_sets",
+    "deform_conv_backward_input": "deform_conv",
+    "deform_conv_backward_parameters": "deform_conv",
+    "deform_conv_forward": "deform_conv",
+    "diff_iou_rotated_sort_vertices_forward": "overlap",
+    "min_area_polygons": "point_sets",
+    "modulated_deform_conv_backward": "deform_conv",
+    "modulated_deform_conv_forward": "deform_conv",
     "nms": "suppression",
+    "nms_quadri": "suppression",
     "nms_rotated": "suppression",
+    "points_in_polygons_forward": "point_sets",
     "roi_align_backward": "roi_align",
     "roi_align_forward": "roi_align",
+    "roi_align_rotated_backward": "roi_align",
+    "roi_align_rotated_forward": "roi_align",
+    "sigmoid_focal_loss_backward": "focal_loss",
+    "sigmoid_focal_loss_forward": "focal_loss",
 }
 
-# A compiled mmcv cannot be asked which devices a kernel has. It says one of these when it is called.
-NO_KERNEL_FOR_DEVICE = re.compile(r"implementation for device .* not found|not compiled with GPU support", re.I)
+# A compiled mmcv cannot be asked which devices and precisions a kernel has. It says one of these when it is called.
+NO_SUCH_KERNEL = re.compile(
+    r"implementation for device .* not found|not compiled with GPU support|not implemented for '|expected scalar type",
+    re.I,
+)
 
 
 class MissingKernelError(UserError):
@@ -45,19 +66,30 @@ class Extension(ModuleType):
         def kernel(*args: Any, **kwargs: Any) -> Any:
             if compiled_kernel is not None:
                 try:
-                    return compiled_kernel(*args, **kwargs)
+                    return _call_contiguous(compiled_kernel, args, kwargs)
                 except RuntimeError as error:
-                    if not NO_KERNEL_FOR_DEVICE.search(str(error)):
+                    if not NO_SUCH_KERNEL.search(str(error)):
                         raise
             if name not in SUPPLIED:
                 raise MissingKernelError(
-                    f"This needs the mmcv kernel '{name}', which the installed mmcv lacks for this device and "
-                    f"msyolo does not supply (it supplies {', '.join(SUPPLIED)}). Install a build of onedl-mmcv "
+                    f"This needs the mmcv kernel '{name}', which the installed mmcv lacks for this input and "
+                    "msyolo does not supply (docs/install.md lists those it does). Install a build of onedl-mmcv "
                     "compiled for your torch version and device, or choose a model that does not use this kernel."
                 )
             return getattr(importlib.import_module(f"msyolo.kernels.{SUPPLIED[name]}"), name)(*args, **kwargs)
 
         return kernel
+
+
+def _call_contiguous(kernel: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """Call a compiled kernel on contiguous copies, since it misreads channels-last tensors without a word."""
+    packed = [arg.contiguous() if hasattr(arg, "contiguous") else arg for arg in args]
+    result = kernel(*packed, **kwargs)
+    for arg, copy in zip(args, packed, strict=True):
+        # Any but a broadcast tensor may be an output. Through `data`, autograd does not take an input as modified.
+        if copy is not arg and 0 not in arg.stride():
+            arg.data.copy_(copy)
+    return result
 
 
 class ExtensionLoader(importlib.abc.Loader):

@@ -1,12 +1,18 @@
-"""The kernels behind ``mmcv.ops.RoIAlign``. Both write into a tensor that mmcv has allocated."""
+"""The kernels behind ``mmcv.ops.RoIAlign`` and ``RoIAlignRotated``. All write into zeros that mmcv has allocated."""
+
+from collections.abc import Iterator, Sequence
 
 import torch
-import torchvision
 from torch import Tensor
 
 from msyolo.errors import UserError
+from msyolo.geometry import at_least_float32
+from msyolo.kernels.sampling import Sums, bilinear, from_table, to_table
 
 AVERAGE_POOLING = 1
+
+# Bounds the working memory to some tens of megabytes, whatever the number and size of the rois.
+_SAMPLES_PER_CHUNK = 1 << 15
 
 
 def roi_align_forward(
@@ -28,11 +34,7 @@ def roi_align_forward(
             "The mmcv kernel 'roi_align_forward' is supplied only for pool_mode='avg'. "
             "Use that, or install a compiled build of onedl-mmcv for pool_mode='max'."
         )
-    dtype = _working_dtype(features)
-    size = (aligned_height, aligned_width)
-    output.copy_(
-        torchvision.ops.roi_align(features.to(dtype), rois.to(dtype), size, spatial_scale, sampling_ratio, aligned)
-    )
+    _pool(features, _upright_regions(rois, spatial_scale, aligned), sampling_ratio, output)
 
 
 def roi_align_backward(
@@ -49,22 +51,104 @@ def roi_align_backward(
     aligned: bool,
 ) -> None:
     """Spread ``grad_output`` (K, C, h, w) back over ``grad_features`` (B, C, H, W)."""
-    dtype = _working_dtype(grad_output)
-    # torchvision's public function would run the forward pass again to reach this operator.
-    grad_features.copy_(
-        torch.ops.torchvision._roi_align_backward(
-            grad_output.to(dtype),
-            rois.to(dtype),
-            spatial_scale,
-            aligned_height,
-            aligned_width,
-            *grad_features.shape,
-            sampling_ratio,
-            aligned,
+    _spread(grad_output, _upright_regions(rois, spatial_scale, aligned), sampling_ratio, grad_features)
+
+
+def roi_align_rotated_forward(
+    features: Tensor,
+    rois: Tensor,
+    output: Tensor,
+    pooled_height: int,
+    pooled_width: int,
+    spatial_scale: float,
+    sampling_ratio: int,
+    aligned: bool,
+    clockwise: bool,
+) -> None:
+    """As ``roi_align_forward``, for (K, 6) rois, each (image, cx, cy, w, h, angle)."""
+    _pool(features, _rotated_regions(rois, spatial_scale, aligned, clockwise), sampling_ratio, output)
+
+
+def roi_align_rotated_backward(
+    grad_output: Tensor,
+    rois: Tensor,
+    grad_features: Tensor,
+    pooled_height: int,
+    pooled_width: int,
+    spatial_scale: float,
+    sampling_ratio: int,
+    aligned: bool,
+    clockwise: bool,
+) -> None:
+    """As ``roi_align_backward``, for rotated rois."""
+    _spread(grad_output, _rotated_regions(rois, spatial_scale, aligned, clockwise), sampling_ratio, grad_features)
+
+
+def _upright_regions(rois: Tensor, scale: float, aligned: bool) -> Tensor:
+    """(K, 5) -> regions (K, 6): the image, then an rbox on the feature map, whose pixel centres are whole numbers."""
+    image, start, end = at_least_float32(rois.detach()).split([1, 2, 2], 1)
+    start, end = start * scale - aligned / 2, end * scale - aligned / 2
+    size = end - start if aligned else (end - start).clamp_min(1)
+    return torch.cat([image, start + size / 2, size, torch.zeros_like(image)], 1)
+
+
+def _rotated_regions(rois: Tensor, scale: float, aligned: bool, clockwise: bool) -> Tensor:
+    """(K, 6) -> regions (K, 6)."""
+    image, centre, size, angle = at_least_float32(rois.detach()).split([1, 2, 2, 1], 1)
+    size = size * scale if aligned else (size * scale).clamp_min(1)
+    return torch.cat([image, centre * scale - aligned / 2, size, angle if clockwise else -angle], 1)
+
+
+def _pool(features: Tensor, regions: Tensor, ratio: int, output: Tensor) -> None:
+    table = to_table(features)
+    for part, sums in _bins(regions.to(table.dtype), ratio, features.shape, output.shape[2:]):
+        pooled = output[part].permute(2, 3, 0, 1)
+        pooled += sums.gather(table).view(pooled.shape)
+
+
+def _spread(grad_output: Tensor, regions: Tensor, ratio: int, grad_features: Tensor) -> None:
+    grad_table = to_table(grad_features)
+    for part, sums in _bins(regions.to(grad_table.dtype), ratio, grad_features.shape, grad_output.shape[2:]):
+        sums.spread(
+            grad_output[part]
+            .flatten(2)
+            .flatten(0, 1)
+            .T.contiguous()
+            .view(-1, grad_table.shape[1])
+            .to(grad_table.dtype),
+            grad_table,
         )
-    )
+    from_table(grad_table, grad_features)
 
 
-def _working_dtype(values: Tensor) -> torch.dtype:
-    """Return float32 or wider, since half precision cannot hold pixel coordinates."""
-    return torch.promote_types(values.dtype, torch.float32)
+def _bins(regions: Tensor, ratio: int, map_shape: Sequence[int], size: Sequence[int]) -> Iterator[tuple[slice, Sums]]:
+    """Yield a run of the regions, and the sums, laid out as (h, w, region), that add to the means of their bins.
+
+    Each bin averages a grid of samples: ``ratio`` each way, or else about one per pixel. A *spot* is one place in that
+    grid, in all the bins of a region. Chunks are runs of spots, so a very large region spans several.
+    """
+    (height, width), (bins_y, bins_x), device = map_shape[2:], size, regions.device
+    grids = (regions[:, 3:5] / regions.new_tensor([bins_x, bins_y])).ceil().nan_to_num(0, 0, 0).clamp_min(0).long()
+    if ratio > 0:
+        grids.fill_(ratio)
+    # A region with no size has no sample. It gets one spot of no weight, which keeps every run short.
+    counts = grids.prod(1)
+    shares, spans, grids = (counts > 0) / counts.clamp_min(1).to(regions.dtype), counts.clamp_min(1), grids.clamp_min(1)
+    ends = spans.cumsum(0)
+    total, step = int(spans.sum()), max(_SAMPLES_PER_CHUNK // (bins_y * bins_x), 1)
+    for first in range(0, total, step):
+        spots = torch.arange(first, min(first + step, total), device=device)
+        owner = torch.searchsorted(ends, spots, right=True)
+        place, (grid_x, grid_y) = spots - (ends - spans)[owner], grids[owner].unbind(1)
+        image, cx, cy, w, h, angle = regions[owner].T.contiguous()
+        u = torch.arange(bins_x, device=device)[:, None] + ((place % grid_x).to(w.dtype) + 0.5) / grid_x
+        v = torch.arange(bins_y, device=device)[:, None, None] + ((place // grid_x).to(w.dtype) + 0.5) / grid_y
+        u, v = (u / bins_x - 0.5) * w, (v / bins_y - 0.5) * h
+        x, y = cx + u * angle.cos() - v * angle.sin(), cy + u * angle.sin() + v * angle.cos()
+
+        # The border pixels reach one pixel further out, and beyond that lie zeros.
+        share = shares[owner] * ((y >= -1) & (y <= height) & (x >= -1) & (x <= width))
+        rows, weights = bilinear(image.int(), y.clamp(0, height - 1), x.clamp(0, width - 1), height, width)
+        lengths = 4 * torch.bincount(owner - owner[0])
+        sums = Sums(rows.flatten(), (weights * share[..., None]).flatten(), lengths.repeat(bins_y * bins_x))
+        yield slice(int(owner[0]), int(owner[-1]) + 1), sums

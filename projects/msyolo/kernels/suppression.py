@@ -1,10 +1,10 @@
-"""The kernels behind ``mmcv.ops.nms`` and ``mmcv.ops.nms_rotated``."""
+"""The kernels behind ``mmcv.ops.nms``, ``nms_rotated`` and ``nms_quadri``."""
 
 import torch
 import torchvision
 from torch import Tensor
 
-from msyolo.geometry import rotated_nms
+from msyolo.geometry import rotated_nms, to_polygons
 
 
 @torch.no_grad()
@@ -31,3 +31,11 @@ def nms_rotated(
     ``boxes`` is (N, 5), or (N, 6) with the label last. ``order`` and ``sorted_boxes`` serve only the CUDA kernel.
     """
     return rotated_nms(boxes[:, :5], scores, iou_threshold, labels=labels if multi_label else None)
+
+
+@torch.no_grad()
+def nms_quadri(
+    boxes: Tensor, scores: Tensor, order: Tensor, sorted_boxes: Tensor, iou_threshold: float, multi_label: bool
+) -> Tensor:
+    """As ``nms_rotated``, for corners (N, 8), or (N, 9) with the label last."""
+    return rotated_nms(to_polygons(boxes[:, :8]), scores, iou_threshold, labels=boxes[:, 8] if multi_label else None)
