@@ -2,13 +2,25 @@
 
 from .assigner import TaskAlignedAssigner
 from .backbones import YOLO11Backbone, YOLOv8Backbone
+from .dcfl import CoarseToFineAssigner, DCFLHead
 from .detector import YOLODetector
+from .fcosr import CentreOffsetCoder, EllipseAssigner, FCOSRHead
 from .heads import YOLOHead, YOLOOBBHead
+from .losses import LogIoULoss, ProbIoULoss
+from .lsknet import LSKNet
 from .necks import YOLO11Neck, YOLOv8Neck
 from .pretrained import HubPretrained
 
 __all__ = [
+    "CentreOffsetCoder",
+    "CoarseToFineAssigner",
+    "DCFLHead",
+    "EllipseAssigner",
+    "FCOSRHead",
     "HubPretrained",
+    "LSKNet",
+    "LogIoULoss",
+    "ProbIoULoss",
     "TaskAlignedAssigner",
     "YOLO11Backbone",
     "YOLO11Neck",
