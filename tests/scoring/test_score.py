@@ -10,7 +10,8 @@ from pycocotools.cocoeval import COCOeval
 
 from msyolo.errors import UserError
 from msyolo.geometry import polygon_to_rbox, probiou, rbox_to_polygon
-from msyolo.scoring import Detections, Truth, format_table, pool, score
+from msyolo.scoring import Detections, Matches, Truth, format_table, paired_bootstrap, pool, score
+from msyolo.scoring.bootstrap import reweighted
 
 CLASSES = ("ship", "plane", "tank")
 SUMMARY = ("mAP50", "mAP75", "mAP50_95", "mAP50_small", "mAP50_voc07", "mAP50_probiou", "precision", "recall", "f1")
@@ -247,3 +248,37 @@ def test_chunks_do_not_change_the_scores(monkeypatch):
 def test_bad_input_is_named(detections, message):
     with pytest.raises(UserError, match=message):
         score([truth([square(0)])], detections, CLASSES)
+
+
+@pytest.mark.parametrize("key", SUMMARY[:6])
+def test_reweighting_equals_scoring_the_repeated_images(key):
+    truths, detections = crowded_set(1)
+    rng = np.random.default_rng(0)
+    # Without ties between scores, so that the order of the repeats does not matter.
+    detections = [Detections(each.polygons, rng.random(len(each.scores)), each.labels) for each in detections]
+    weights = np.array([[1] * 7, [0, 3, 0, 1, 2, 0, 1], [2, 5, 0, 0, 0, 0, 0], [7, 0, 0, 0, 0, 0, 0]])
+    drawn = [np.repeat(range(7), row) for row in weights]
+    expected = [score([truths[i] for i in row], [detections[i] for i in row], CLASSES)[key] for row in drawn]
+    result = reweighted(Matches(truths, detections, CLASSES), key, weights.T)
+    assert result == pytest.approx(np.array(expected, float), nan_ok=True)
+
+
+def test_the_bootstrap_is_paired_averages_seeds_and_matches_the_binomial_interval():
+    truths = [truth([square(0)])] * 400
+    every, most = (Matches(truths, [found([square(0)])] * n + [found([])] * (400 - n), ["ship"]) for n in (400, 200))
+    assert paired_bootstrap([most], [most]) == (0, 0)
+    low, high = paired_bootstrap([most], [every])
+    assert (low, high) == pytest.approx((0.5 - 1.96 * 0.025, 0.5 + 1.96 * 0.025), abs=0.015)
+    assert paired_bootstrap([most], [every, most]) == pytest.approx((low / 2, high / 2))
+    with pytest.raises(UserError, match="same images"):
+        paired_bootstrap([most], [Matches(truths[:1], [found([])], ["ship"])])
+
+
+def test_the_bootstrap_of_an_undefined_score_is_none():
+    run = Matches([truth([[0, 0, 50, 50, 0]])], [found([])], ["ship"])
+    assert paired_bootstrap([run], [run], "mAP50_small") is None
+
+
+def test_the_mean_pr_curve_encloses_map50():
+    matches = Matches(*crowded_set(0), CLASSES)
+    assert matches.mean_envelope().mean() == pytest.approx(matches.scores()["mAP50"])

@@ -1,7 +1,8 @@
 """Matching and average precision for oriented or upright detections. docs/evaluation.md defines each score."""
 
+from .bootstrap import paired_bootstrap
 from .records import Detections, Truth
-from .summary import score
+from .summary import Matches, score
 from .table import format_table
 
-__all__ = ["Detections", "Truth", "format_table", "score"]
+__all__ = ["Detections", "Matches", "Truth", "format_table", "paired_bootstrap", "score"]

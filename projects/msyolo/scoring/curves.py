@@ -29,17 +29,20 @@ class Curve:
         made = np.arange(1, len(hits) + 1)
         return cls(scores[counted], hits / made, hits / objects, 2 * hits / (made + objects))
 
-    def average_precision(self, recalls: np.ndarray) -> float:
-        """The mean, over the given recalls, of the best precision at that recall or beyond."""
-        best = np.maximum.accumulate(np.append(self.precision, 0)[::-1])[::-1]
-        return float(best[np.searchsorted(self.recall, recalls)].mean())
+    def envelope(self, recalls: np.ndarray = COCO_RECALLS) -> np.ndarray:
+        """The PR curve as it is drawn and averaged: the best precision at each of the given recalls or beyond."""
+        return envelope(self.precision, self.recall, recalls)
 
-    def at(self, confidence: float | None) -> tuple[float, float, float]:
-        """Precision, recall and F1 of the detections that score at least this; zeros when there are none."""
-        last = -1 if confidence is None else int(np.count_nonzero(self.scores >= confidence)) - 1
-        if last < 0:
-            return 0.0, 0.0, 0.0
-        return float(self.precision[last]), float(self.recall[last]), float(self.f1[last])
+    def at(self, confidence: float | np.ndarray) -> np.ndarray:
+        """Precision, recall and F1 (3, ...) of the detections that score at least this; zeros when there are none."""
+        made = np.searchsorted(-self.scores, -confidence, side="right")
+        return np.array([np.append(0, rate)[made] for rate in (self.precision, self.recall, self.f1)])
+
+
+def envelope(precision: np.ndarray, recall: np.ndarray, recalls: np.ndarray) -> np.ndarray:
+    """From (D,) points in the order of rising recall, the best precision at each of `recalls` or beyond."""
+    best = np.maximum.accumulate(np.append(precision, 0)[::-1])[::-1]
+    return best[np.searchsorted(recall, recalls)]
 
 
 def best_confidence(curves: Sequence[Curve]) -> float | None:

@@ -1,6 +1,6 @@
 """Decide which detections are hits, by COCO's rule or by PASCAL VOC's.
 
-Both take `ranks` (D,), each detection's place in the order of falling score, and return one outcome per detection.
+Both rules take `ranks` (D,), each detection's place in the order of falling score, and return its outcome (D,).
 """
 
 from typing import NamedTuple
@@ -31,7 +31,15 @@ def match_coco(
     """
     pairs = pairs.take(pairs.overlaps >= threshold)
     # Between equal overlaps pycocotools takes the later object.
-    pairs = pairs.take(np.lexsort((-pairs.objects, -pairs.overlaps, ignored[pairs.objects], ranks[pairs.detections])))
+    order = np.lexsort((-pairs.objects, -pairs.overlaps, ignored[pairs.objects], ranks[pairs.detections]))
+    detections, objects = assign(pairs.take(order), difficult)
+    outcomes = np.full(len(ranks), FALSE_ALARM, np.int8)
+    outcomes[detections] = np.where(ignored[objects], IGNORED, HIT)
+    return outcomes
+
+
+def assign(pairs: Pairs, difficult: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The detections and objects (M,) of each pair, in turn, whose two sides are still free. `difficult` stay free."""
     matches: dict[int, int] = {}
     taken: set[int] = set()
     columns = (pairs.detections.tolist(), pairs.objects.tolist(), difficult[pairs.objects].tolist())
@@ -39,9 +47,7 @@ def match_coco(
         if detection not in matches and (reusable or target not in taken):
             matches[detection] = target
             taken.add(target)
-    outcomes = np.full(len(ranks), FALSE_ALARM, np.int8)
-    outcomes[list(matches)] = np.where(ignored[list(matches.values())], IGNORED, HIT)
-    return outcomes
+    return np.fromiter(matches, np.int64), np.fromiter(matches.values(), np.int64)
 
 
 def match_voc(pairs: Pairs, ranks: np.ndarray, threshold: float, difficult: np.ndarray) -> np.ndarray:

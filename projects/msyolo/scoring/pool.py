@@ -40,6 +40,11 @@ class Pool:
             np.cumsum([0, *(len(image.labels) for image in images)]).tolist(),
         )
 
+    @property
+    def images(self) -> np.ndarray:
+        """(N,) the image that each box lies in."""
+        return np.repeat(np.arange(len(self.starts) - 1, dtype=np.int32), np.diff(self.starts))
+
 
 def flatten(arrays: Sequence[np.ndarray], dtype: type) -> np.ndarray:
     """Join any number of arrays, even none, into one flat array."""

@@ -1,0 +1,75 @@
+"""How far a gap between two detectors could move on another test set of the same size."""
+
+from collections.abc import Sequence
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from scipy import sparse
+
+from ..errors import UserError
+from .curves import envelope
+from .matching import FALSE_ALARM, HIT
+from .summary import Matches, Verdicts
+
+_RESAMPLES, _BLOCK = 1000, 50
+# A table compares every row with one reference, which is then resampled only once.
+_resampled: WeakKeyDictionary[Matches, dict[str, np.ndarray]] = WeakKeyDictionary()
+
+
+def paired_bootstrap(
+    reference: Sequence[Matches], other: Sequence[Matches], key: str = "mAP50"
+) -> tuple[float, float] | None:
+    """The 95% interval of `other`'s score minus `reference`'s, or None where the score is undefined.
+
+    Each side has one `Matches` per training seed, all on the same images in the same order. Images are drawn with
+    replacement 1,000 times, alike for every run, and a side's runs are averaged within each draw. So the interval
+    covers the choice of test images, not the choice of seeds. `key` is any of the mAP scores.
+    """
+    if not all(np.array_equal(run.object_images, reference[0].object_images) for run in [*reference, *other]):
+        raise UserError("A paired bootstrap needs every run scored on the same images, in the same order.")
+    before, after = (np.mean([_resample(run, key) for run in side], axis=0) for side in (reference, other))
+    gaps = (after - before)[~np.isnan(after - before)]
+    if not len(gaps):
+        return None
+    low, high = np.percentile(gaps, (2.5, 97.5)).tolist()
+    return low, high
+
+
+def reweighted(run: Matches, key: str, weights: np.ndarray) -> np.ndarray:
+    """The score (R,) if each image occurred as often as `weights` (images, R) says. NaN with no object to find."""
+    table = np.array(
+        [[_class_ap(run, verdicts, label, weights) for label in range(len(run.classes))] for verdicts in run.rules[key]]
+    )
+    return np.ma.masked_invalid(table.mean(0)).mean(0).filled(np.nan)
+
+
+def _resample(run: Matches, key: str) -> np.ndarray:
+    known = _resampled.setdefault(run, {})
+    if key not in known:
+        random, count = np.random.default_rng(0), run.image_count
+        draws = (np.bincount(random.integers(count, size=count), minlength=count) for _ in range(_RESAMPLES))
+        # Counts are exact in float32, which halves the memory.
+        known[key] = reweighted(run, key, np.stack([draw.astype(np.float32) for draw in draws], 1))
+    return known[key]
+
+
+def _class_ap(run: Matches, verdicts: Verdicts, label: int, weights: np.ndarray) -> np.ndarray:
+    """AP (R,) of one class. Only precision at hits matters, so the false alarms before each hit are summed at once."""
+    outcomes, images = verdicts.outcomes[run.spans[label]], run.images[run.spans[label]]
+    hits, alarms = np.flatnonzero(outcomes == HIT), np.flatnonzero(outcomes == FALSE_ALARM)
+    between = sparse.csr_array(
+        (np.ones(len(alarms), np.float32), (np.searchsorted(hits, alarms), images[alarms])),
+        shape=(len(hits) + 1, run.image_count),
+    )[:-1]
+    objects = np.bincount(run.object_images[verdicts.counted & (run.object_labels == label)], minlength=run.image_count)
+    result = np.full(weights.shape[1], np.nan)
+    for start in range(0, len(result), _BLOCK):
+        block = np.ascontiguousarray(weights[:, start : start + _BLOCK])
+        right, wrong = (
+            part.T.astype(np.float64, order="C").cumsum(1) for part in (block[images[hits]], between @ block)
+        )
+        precision = right / np.maximum(right + wrong, 1)
+        for row, total in enumerate(objects @ block):
+            if total:
+                result[start + row] = envelope(precision[row], right[row] / total, verdicts.recalls).mean()
+    return result
