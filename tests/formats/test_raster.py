@@ -194,7 +194,7 @@ def test_a_file_cannot_send_gdal_elsewhere(tmp_path, monkeypatch):
         for name in ("b.tif", "a.tif.msk", "a.tif.ovr", "a.aux"):
             (tmp_path / name).write_text(vrt)
         np.testing.assert_array_equal(read_image(path), expected)
-        with gdal.open_dataset(path, sidecars=True) as dataset:
+        with gdal.open_dataset(path, aux=True) as dataset:
             assert dataset.crs is None
         for other in (tmp_path / "b.tif", url):
             with pytest.raises(UserError, match="cannot read the image"):

@@ -32,7 +32,6 @@ _DRIVERS = {
     b"\x89PNG": "PNG",
     b"\xff\xd8\xff": "JPEG",
 }
-_SIDECARS = (".aux.xml", ".wld", ".tfw", ".tifw", ".tiffw", ".pgw", ".pngw", ".jgw", ".jpgw", ".jpegw")
 
 
 def driver_of(path: Path) -> str | None:
@@ -43,32 +42,30 @@ def driver_of(path: Path) -> str | None:
 
 
 @contextmanager
-def _gdal(path: Path, **options: Any) -> Iterator[None]:
-    """Settings for some calls to GDAL, whose failures become one message."""
-    options = {"GDAL_DISABLE_READDIR_ON_OPEN": "EMPTY_DIR", "GDAL_ERROR_ON_LIBJPEG_WARNING": True} | options
+def gdal_calls(path: Path, aux: bool = False, **options: Any) -> Iterator[None]:
+    """Settings for some calls on what `open_dataset` gives. A failure becomes one message."""
+    options["GDAL_DISABLE_READDIR_ON_OPEN"] = "TRUE" if aux else "EMPTY_DIR"
     try:
-        with rasterio.Env(session=DummySession(), **options), warnings.catch_warnings():
-            warnings.simplefilter("ignore", NotGeoreferencedWarning)
+        with rasterio.Env(session=DummySession(), GDAL_ERROR_ON_LIBJPEG_WARNING=True, **options):
             yield
     except (RasterioError, UnicodeError, CRSError) as error:
         reason = str(error.__cause__ or error).removeprefix(path.name).lstrip(",: ")
         raise UserError(f"{path}: cannot read the image: {reason}") from None
 
 
-def open_dataset(path: Path, sidecars: bool = False) -> DatasetReader:
-    """Open a TIFF, PNG or JPEG. With `sidecars`, its world file and .aux.xml count too, and no other neighbour."""
+def open_dataset(path: Path, aux: bool = False) -> DatasetReader:
+    """Open a TIFF, PNG or JPEG. With `aux`, its .aux.xml counts too, but still no other neighbour."""
+    files = {"image": path, "image.aux.xml": Path(f"{path}.aux.xml")}
 
     def serve(name: str, mode: str = "rb") -> IO[bytes]:
-        ending = name.removeprefix("image")
-        if ending == suffix or (name.startswith("image.") and ending.lower().endswith(_SIDECARS)):
-            return path.with_name(path.stem + ending).open("rb")
-        raise FileNotFoundError(name)
+        if name not in files:
+            raise FileNotFoundError(name)
+        return files[name].open("rb")
 
-    suffix = path.suffix
-    with _gdal(path, GDAL_DISABLE_READDIR_ON_OPEN="TRUE" if sidecars else "EMPTY_DIR"):
+    with gdal_calls(path, aux), warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
         # rasterio takes only UTF-8 names, but reads faster by name.
-        if sidecars or not str(path.absolute()).isprintable():
-            return rasterio.open(f"image{suffix}", driver=driver_of(path), opener=serve)
+        if aux or not str(path.absolute()).isprintable():
+            return rasterio.open("image", driver=driver_of(path), opener=serve)
         return rasterio.open(path.absolute(), driver=driver_of(path))
 
 
@@ -77,7 +74,7 @@ class GdalRaster(Raster):
 
     def __init__(self, path: Path, dataset: DatasetReader, bands: Sequence[int] | None) -> None:
         self._path, self._dataset = path, dataset
-        with _gdal(path):
+        with gdal_calls(path):
             colours = [colour.name for colour in dataset.colorinterp]
             super().__init__(str(path), dataset.width, dataset.height, colours, bands, dataset.nodata)
             self._masked = dataset.mask_flag_enums[0] == [MaskFlags.per_dataset]
@@ -99,7 +96,7 @@ class GdalRaster(Raster):
         # GDAL would fill 5% of the machine's memory. It needs the blocks under one window: in a file of strips, those
         # span the width, and would otherwise be decoded again for every window in the row.
         touched = min(x2 - x1 + 2 * self._block_width, self.width) * (y2 - y1 + 2 * self._block_height)
-        with _gdal(self._path, GDAL_CACHEMAX=_SPARE_CACHE_BYTES + touched * self._pixel_bytes):
+        with gdal_calls(self._path, GDAL_CACHEMAX=_SPARE_CACHE_BYTES + touched * self._pixel_bytes):
             values = np.moveaxis(self._dataset.read([band + 1 for band in self._bands], window=area), 0, -1)
             shown = None
             if self._masked:

@@ -1,0 +1,104 @@
+"""A trained detector for images and whole scenes."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from msyolo.errors import UserError
+from msyolo.formats.georeference import read_georeference
+from msyolo.formats.images import open_image
+from msyolo.formats.raster import ArrayRaster, Raster
+from msyolo.geometry.tiles import tile_windows
+
+from .predictor import Predictor, load_predictor
+from .result import Result
+from .scenes import detect_in_windows, is_scene
+
+_MIN_TILE = 32
+_BATCH_PIXELS = 1_500_000  # at the network's input: eight tiles of 416 px, or one of 1024 px
+
+
+class Detector:
+    """``Detector.load("last.pth")("scene.tif")`` gives a `Result`."""
+
+    def __init__(self, predictor: Predictor) -> None:
+        self.predictor = predictor
+        self.classes = predictor.classes
+
+    @classmethod
+    def load(cls, path: str | Path, imgsz: int | None = None, runtime: str = "auto", device: str | None = None) -> Self:
+        """Open a checkpoint or an .onnx export, without running any code that it holds."""
+        return cls(load_predictor(path, imgsz, runtime, device))
+
+    def __call__(
+        self,
+        image: str | Path | NDArray[Any],
+        score_thr: float = 0.25,
+        *,
+        bands: Sequence[int] | None = None,
+        tile: int | None = None,
+        overlap: int | None = None,
+        batch: int | None = None,
+    ) -> Result:
+        """Find the objects in one image.
+
+        Args:
+            image: A path, or an RGB array (H, W, 3), which may also be (H, W) or (H, W, bands). Any type but uint8 is
+                stretched.
+            score_thr: The lowest score to keep.
+            bands: One band, or those for red, green and blue, counted from 1. By default the file's colours decide.
+            tile: The side of a window in the image's pixels. By default it is that of the training images, and an
+                image up to 1.5 times as large is taken whole.
+            overlap: Pixels that neighbouring windows share; a quarter of `tile` by default.
+            batch: Windows per forward pass.
+        """
+        self.check(score_thr, tile, overlap, batch)
+        run = partial(self._run, score_thr=score_thr, tile=tile, overlap=overlap, batch=batch)
+        if isinstance(image, np.ndarray):
+            return run(ArrayRaster(image, bands))
+        if not isinstance(image, str | os.PathLike):
+            raise UserError(f"The image must be a path or a NumPy array, not {type(image).__name__}.")
+        with open_image(image, bands) as raster:
+            return _placed(run(raster), Path(image))
+
+    def check(
+        self, score_thr: float, tile: int | None = None, overlap: int | None = None, batch: int | None = None
+    ) -> None:
+        """Refuse options that would suit no image."""
+        side = self.predictor.image_side if tile is None else tile
+        if not 0 <= score_thr <= 1:
+            raise UserError(f"The score threshold must be from 0 to 1, not {score_thr}.")
+        if tile is not None and tile < _MIN_TILE:
+            raise UserError(f"A tile must be {_MIN_TILE} px or more, not {tile}.")
+        if overlap is not None and not 0 <= overlap <= 0.75 * side:
+            raise UserError(f"The overlap must be from 0 to three quarters of the {side} px tile, not {overlap} px.")
+        if batch is not None and batch < 1:
+            raise UserError(f"A batch must hold a tile or more, not {batch}.")
+
+    def _run(
+        self, raster: Raster, score_thr: float, tile: int | None, overlap: int | None, batch: int | None
+    ) -> Result:
+        side = tile or self.predictor.image_side
+        if tile or is_scene(raster, side):
+            windows = tile_windows(raster.width, raster.height, side, side // 4 if overlap is None else overlap)
+        else:
+            windows = np.array([[0, 0, raster.width, raster.height]])
+        batch = batch or min(max(_BATCH_PIXELS // self.predictor.imgsz**2, 1), 8)
+        found, overview = detect_in_windows(raster, windows, lambda tiles: self.predictor(tiles, score_thr), batch)
+        return Result(found.polygons, found.scores, found.labels, self.classes, (raster.width, raster.height), overview)
+
+
+def _placed(result: Result, path: Path) -> Result:
+    """With the file's georeference. A faulty one costs the map layer, but not the detections."""
+    try:
+        if georeference := read_georeference(path):
+            georeference.to_lonlat(np.vstack([np.divide(result.size, 2), *result.polygons]))
+    except UserError as error:
+        return replace(result, georeference_fault=f"{path}: {str(error).removeprefix(f'{path}: ')}")
+    return replace(result, georeference=georeference)

@@ -1,0 +1,34 @@
+"""Detect objects in images and whole scenes. Each gets a picture, DOTA text and, if it is georeferenced, GeoJSON."""
+
+import argparse
+from functools import partial
+
+from msyolo.cli import as_tool, positive
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("checkpoint", help="a .pth from train.py, or an .onnx from export.py")
+    parser.add_argument("patterns", metavar="input", nargs="+", help="a file, a folder or a glob")
+    parser.add_argument("--out", metavar="DIR", required=True)
+    parser.add_argument("--score-thr", metavar="X", type=float, default=0.25, help="the lowest score; default: 0.25")
+    parser.add_argument("--bands", metavar="N", nargs="+", type=positive, help="one, or red, green and blue, from 1")
+    parser.add_argument("--tile", metavar="PX", type=positive, help="a window's side; default: a training image's")
+    parser.add_argument("--overlap", metavar="PX", type=int, help="between windows; default: a quarter of their side")
+    parser.add_argument("--batch", metavar="N", type=positive, help="windows per forward pass")
+    parser.add_argument("--imgsz", metavar="N", type=positive, help="the network's input; default: as in training")
+    parser.add_argument("--runtime", choices=["auto", "torch", "onnxruntime", "openvino"], default="auto")
+    parser.add_argument("--device", help="such as cpu or cuda:1; default: a GPU if there is one")
+    arguments = vars(parser.parse_args())
+    if arguments["bands"] and len(arguments["bands"]) not in (1, 3):
+        parser.error("--bands takes one band or three, as in --bands 3 2 1")
+    with as_tool():
+        from msyolo.inference.detector import Detector
+        from msyolo.inference.files import predict_files
+
+        model = [arguments.pop(name) for name in ("checkpoint", "imgsz", "runtime", "device")]
+        predict_files(partial(Detector.load, *model), **arguments)
+
+
+if __name__ == "__main__":
+    main()
