@@ -3,7 +3,8 @@ import pytest
 import shapely
 import torch
 
-from msyolo.geometry import iou, nms, rbox_to_polygon, rotated_nms
+from msyolo.geometry import nms, rbox_iou, rbox_to_polygon, rotated_nms
+from msyolo.geometry.rectangles import rectangle_intersection
 
 
 def candidates(count, extent, seed=0):
@@ -28,8 +29,8 @@ def greedy(rboxes, scores, threshold, labels):
 @pytest.fixture
 def clipped_pairs(monkeypatch):
     """The number of pairs in each call of the polygon clipper."""
-    counts, clip = [], iou.convex_intersection
-    monkeypatch.setattr(iou, "convex_intersection", lambda a, b: counts.append(len(a)) or clip(a, b))
+    counts, clip = [], nms.rectangle_intersection
+    monkeypatch.setattr(nms, "rectangle_intersection", lambda a, b: counts.append(a.shape[1]) or clip(a, b))
     return counts
 
 
@@ -41,7 +42,6 @@ def test_equals_greedy_suppression_with_shapely(threshold, by_label, monkeypatch
     expected = greedy(rboxes, scores, threshold, labels)
     assert rotated_nms(rboxes, scores, threshold, labels).tolist() == expected
     monkeypatch.setattr(nms, "_BLOCK", 32)
-    monkeypatch.setattr(iou, "_HULL_TESTS_PER_CHUNK", 300)
     assert rotated_nms(rboxes, scores, threshold, labels).tolist() == expected
     assert rotated_nms(rboxes, scores, threshold, labels, max_keep=40).tolist() == expected[:40]
 
@@ -59,7 +59,7 @@ def test_ships_moored_side_by_side_all_survive():
 def test_a_pile_of_30000_boxes_is_not_compared_pair_by_pair(clipped_pairs):
     rboxes, scores, _ = candidates(30000, 10)
     assert len(rotated_nms(rboxes, scores, 0.1)) < 10
-    assert sum(clipped_pairs) < 300_000 and max(clipped_pairs) <= iou._PAIRS_PER_CHUNK
+    assert sum(clipped_pairs) < 300_000 and max(clipped_pairs) <= nms._BLOCK**2
 
 
 def test_max_keep_stops_the_work(clipped_pairs):
@@ -71,3 +71,24 @@ def test_max_keep_stops_the_work(clipped_pairs):
 def test_no_boxes():
     kept = rotated_nms(torch.zeros(0, 5), torch.zeros(0), 0.5)
     assert kept.shape == (0,) and kept.dtype == torch.int64
+
+
+@pytest.mark.parametrize("kind", ["random", "lattice", "identical", "far"])
+def test_the_closed_form_equals_polygon_clipping(kind):
+    a, b = candidates(3000, 80, 1)[0], candidates(3000, 80, 2)[0]
+    if kind == "lattice":  # shared edges and corners, right angles, and sides that are zero or negative
+        a, b = torch.randint(-1, 5, (2, 3000, 5)) * torch.tensor([1, 1, 2, 2, np.pi / 4])
+    elif kind == "identical":
+        b = a
+    elif kind == "far":
+        a, b = (x + torch.tensor([40000, 40000, 0, 0, 0]) for x in (a, b))
+    area = (a[:, 2] * a[:, 3]).abs()
+    expected = rbox_iou(a.double(), b.double(), aligned=True, mode="iof") * area
+    assert ((rectangle_intersection(a.T, b.T) - expected).abs() <= 2e-5 * (1 + area)).all()
+
+
+def test_boxes_with_no_area_or_no_position_suppress_nothing():
+    rboxes = torch.tensor(
+        [[5, 5, 0, 9, 0.3], [5, 5, 0, 9, 0.3], [np.nan, 5, 9, 9, 0], [5, 5, 9, 9, 1], [5, 5, 9, 9, 1]]
+    )
+    assert rotated_nms(rboxes, -torch.arange(5.0), 0).tolist() == [0, 1, 2, 3]

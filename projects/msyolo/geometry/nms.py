@@ -1,14 +1,16 @@
 """Greedy non-maximum suppression of rotated boxes."""
 
-from collections.abc import Iterator
-
 import torch
 from torch import Tensor
 
-from .iou import Shapes, touching_pairs
+from .boxes import at_least_float32
+from .iou import Shapes
+from .rectangles import rectangle_intersection
 
 # Larger blocks save calls, but clip more pairs whose better box turns out to be suppressed itself.
-_BLOCK = 512
+_BLOCK = 384
+# Boxes that do not meet can show this much IoU through rounding.
+_LEAST_THRESHOLD = 1e-5
 
 
 @torch.no_grad()
@@ -20,49 +22,57 @@ def rotated_nms(
     A box goes when its exact IoU with a better surviving box is above the threshold. With labels (N,), only a box of
     the same label counts. The work stops once `max_keep` boxes have survived.
     """
-    shapes = Shapes.from_rboxes(boxes) if boxes.ndim == 2 else Shapes.from_polygons(boxes)
     order = scores.argsort(descending=True, stable=True)
-
-    def conflicts(better: Tensor, worse: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
-        """Positions in `better` and `worse` of the pairs that overlap too much."""
-        for rows, columns in touching_pairs(shapes.hboxes[better], shapes.hboxes[worse]):
-            if better is worse:
-                rows, columns = _select(rows < columns, rows, columns)
-            if labels is not None:
-                rows, columns = _select(labels[better[rows]] == labels[worse[columns]], rows, columns)
-            rows, columns = _select(_may_exceed(shapes, better[rows], worse[columns], iou_threshold), rows, columns)
-            if len(rows):
-                overlap = shapes.overlap(shapes, better[rows], worse[columns])
-                yield _select(overlap > iou_threshold, rows, columns)
-
+    if len(order) < 2:
+        return order[:max_keep]
+    rivals = _Rivals(at_least_float32(boxes), labels, max(iou_threshold, _LEAST_THRESHOLD))
     kept = order[:0]
     for block in order.split(_BLOCK):
         if max_keep is not None and len(kept) >= max_keep:
             break
-        alive = torch.ones_like(block, dtype=torch.bool)
-        for _, columns in conflicts(kept, block):
-            alive[columns] = False
-        block = block[alive]
-        if pairs := list(conflicts(block, block)):
-            rows, columns = (torch.cat(side) for side in zip(*pairs, strict=True))
-            block = block[_survivors(len(block), rows, columns)]
-        kept = torch.cat([kept, block])
+        for start in range(0, len(kept), _BLOCK):
+            _, beaten = rivals.conflicts(kept[start : start + _BLOCK], block)
+            block = block[torch.ones_like(block, dtype=torch.bool).index_fill_(0, beaten, False)]
+        kept = torch.cat([kept, block[_survivors(len(block), *rivals.conflicts(block, block))]])
     return kept[:max_keep]
 
 
-def _select(mask: Tensor, rows: Tensor, columns: Tensor) -> tuple[Tensor, Tensor]:
-    (chosen,) = mask.nonzero(as_tuple=True)
-    return rows[chosen], columns[chosen]
+class _Rivals:
+    """Finds the pairs of boxes that overlap too much."""
 
+    def __init__(self, boxes: Tensor, labels: Tensor | None, threshold: float) -> None:
+        self.labels, self.threshold = labels, threshold
+        self.rboxes = boxes.T if boxes.ndim == 2 else None
+        self.shapes = Shapes.from_rboxes(boxes) if boxes.ndim == 2 else Shapes.from_polygons(boxes)
+        # Two boxes conflict when they share more than the sum of their quotas.
+        self.quotas = self.shapes.areas * (threshold / (1 + threshold))
+        low, high = self.shapes.hboxes.T.split(2)
+        # The margin covers the rounding of hulls far from the origin.
+        self.bounds = torch.cat([low, high + 1e-6 * high.abs(), self.quotas[None]])
 
-def _may_exceed(shapes: Shapes, i: Tensor, j: Tensor, iou_threshold: float) -> Tensor:
-    """Rule out pairs cheaply: two boxes share no more than the smaller one's area, or than their hulls share."""
-    a, b = shapes.hboxes[i], shapes.hboxes[j]
-    # The margin covers the rounding of hulls far from the origin.
-    sides = torch.minimum(a[:, 2:], b[:, 2:]) - torch.maximum(a[:, :2], b[:, :2]) + 1e-6 * a[:, 2:].abs()
-    area_a, area_b = shapes.areas[i], shapes.areas[j]
-    shared = torch.minimum(sides[:, 0] * sides[:, 1], torch.minimum(area_a, area_b))
-    return shared >= iou_threshold * (area_a + area_b - shared)
+    def conflicts(self, better: Tensor, worse: Tensor) -> tuple[Tensor, Tensor]:
+        """Positions of each such pair in the indices `better` and `worse`, which may be the same sorted block."""
+        a, b = self.bounds.index_select(1, better)[:, :, None], self.bounds.index_select(1, worse)[:, None]
+        # Two boxes share no more than their upright hulls do, which rules out most pairs.
+        width, height = torch.minimum(a[2:4], b[2:4]).sub_(torch.maximum(a[:2], b[:2]))
+        possible = width.clamp_min_(0).mul_(height).sub_(a[4]) > b[4]
+        if better is worse:
+            possible.triu_(1)
+        if self.labels is not None:
+            possible &= self.labels[better, None] == self.labels[worse]
+        rows, columns = possible.nonzero(as_tuple=True)
+        if not len(rows):
+            return rows, columns
+        (chosen,) = self._exceed(better.index_select(0, rows), worse.index_select(0, columns)).nonzero(as_tuple=True)
+        return rows[chosen], columns[chosen]
+
+    def _exceed(self, i: Tensor, j: Tensor) -> Tensor:
+        if self.rboxes is None:
+            return self.shapes.overlap(self.shapes, i, j) > self.threshold
+        a, b = self.rboxes.index_select(1, i), self.rboxes.index_select(1, j)
+        # Rounding must not let a pair share more than the smaller one's area.
+        shared = torch.minimum(rectangle_intersection(a, b), torch.minimum(self.shapes.areas[i], self.shapes.areas[j]))
+        return shared > self.quotas[i] + self.quotas[j]
 
 
 def _survivors(count: int, better: Tensor, worse: Tensor) -> Tensor:
