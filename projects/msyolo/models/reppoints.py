@@ -1,13 +1,15 @@
-"""What MMRotate's RepPoints family needs in order to train on small images."""
+"""What MMRotate's RepPoints family needs in order to train on small images, and on images with no objects."""
 
 from collections.abc import Sequence
 from typing import Any
 
+import torch
 from mmdet.models.task_modules import AssignResult
 from mmengine.structures import InstanceData
-from mmrotate.models import task_modules
+from mmrotate.models import dense_heads, task_modules
+from torch import Tensor
 
-from msyolo.registry import TASK_UTILS
+from msyolo.registry import MODELS, TASK_UTILS
 
 
 @TASK_UTILS.register_module()
@@ -25,3 +27,26 @@ class SASAssigner(task_modules.SASAssigner):
         while len(counts) > 1 and counts[-1] < self.topk:
             counts[-2:] = [sum(counts[-2:])]
         return super().assign(pred_instances, counts, *args, **kwargs)
+
+
+@MODELS.register_module()
+class OrientedRepPointsHead(dense_heads.OrientedRepPointsHead):
+    """Oriented RepPoints' head, which also learns from a batch with no objects. MMRotate's gives it no loss."""
+
+    def loss_by_feat(
+        self,
+        cls_scores: list[Tensor],
+        pts_preds_init: list[Tensor],
+        pts_preds_refine: list[Tensor],
+        base_feat: list[Tensor],
+        batch_gt_instances: list[InstanceData],
+        *args: Any,
+    ) -> dict[str, Any]:
+        losses = super().loss_by_feat(
+            cls_scores, pts_preds_init, pts_preds_refine, base_feat, batch_gt_instances, *args
+        )
+        if not any(map(len, batch_gt_instances)):
+            scores = torch.cat([level.permute(0, 2, 3, 1).flatten(0, 2) for level in cls_scores])
+            background = torch.full((len(scores),), self.num_classes, device=scores.device)
+            losses["loss_cls"] = self.loss_cls(scores, background, avg_factor=len(batch_gt_instances))
+        return losses
