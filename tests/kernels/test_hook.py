@@ -33,6 +33,12 @@ def box_iou_rotated():
 def nms(*args, **kwargs):
     raise RuntimeError("nms_impl: implementation for device cpu not found.")
 
+def min_area_polygons(*args):
+    raise RuntimeError("'min_area_polygons' not implemented for 'BFloat16'")
+
+def roi_pool_backward(source, target):
+    target.view(-1).copy_(source.view(-1))
+
 def nms_rotated():
     raise RuntimeError("out of memory")
 """
@@ -42,6 +48,11 @@ import importlib, torch
 ext = importlib.import_module("mmcv._ext")
 print(ext.roi_pool_forward(), ext.box_iou_rotated())
 print(ext.nms(torch.tensor([[0., 0, 4, 4], [0, 0, 4, 5]]), torch.tensor([.1, .9]), 0.5, 0).tolist())
+corners = torch.zeros(1, 8, dtype=torch.bfloat16)
+ext.min_area_polygons(torch.ones(1, 18, dtype=torch.bfloat16), corners)
+source, target = (torch.rand(1, 2, 3, 4).to(memory_format=torch.channels_last) for _ in range(2))
+ext.roi_pool_backward(source, target)
+print(corners.sum().item(), torch.equal(source, target))
 try:
     ext.nms_rotated()
 except RuntimeError as error:
@@ -65,8 +76,8 @@ def test_kernels_work_in_a_spawned_process(tmp_path):
     assert float(run_script(tmp_path, SPAWN).splitlines()[-1]) == pytest.approx(0.6)
 
 
-def test_a_compiled_kernel_wins_unless_it_lacks_the_device(tmp_path):
+def test_a_compiled_kernel_wins_unless_it_lacks_the_device_or_precision(tmp_path):
     (tmp_path / "mmcv").mkdir()
     (tmp_path / "mmcv" / "__init__.py").touch()
     (tmp_path / "mmcv" / "_ext.py").write_text(COMPILED)
-    assert run_script(tmp_path, USE_COMPILED).splitlines() == ["compiled compiled", "[1]", "out of memory"]
+    assert run_script(tmp_path, USE_COMPILED).splitlines() == ["compiled compiled", "[1]", "8.0 True", "out of memory"]

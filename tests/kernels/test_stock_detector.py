@@ -1,34 +1,43 @@
-"""MMRotate's own Rotated Faster R-CNN runs on the supplied kernels."""
+"""A config made only of MMRotate's parts trains and validates through MMRotate's own tool, on the supplied kernels."""
 
-import torch
-from mmdet.structures import DetDataSample
-from mmengine.hub import get_config
-from mmengine.registry import DefaultScope
-from mmengine.structures import InstanceData
-from mmrotate.registry import MODELS
-from mmrotate.structures import RotatedBoxes
+import json
+import math
+import os
+import subprocess
+import sys
+
+import pytest
+
+CONFIG = """
+_base_ = "mmrotate::oriented_rcnn/oriented-rcnn-le90_r50_fpn_1x_dota.py"
+model = dict(
+    backbone=dict(depth=18, base_channels=8, init_cfg=None),
+    neck=dict(in_channels=[8, 16, 32, 64]),
+    roi_head=dict(bbox_head=dict(num_classes=3, fc_out_channels=16)),
+    train_cfg=dict(rcnn=dict(sampler=dict(num=16))),
+    test_cfg=dict(rpn=dict(max_per_img=16), rcnn=dict(score_thr=0)),
+)
+_data = dict(
+    data_root={root!r},
+    ann_file="train/labelTxt/",
+    data_prefix=dict(img_path="train/images/"),
+    metainfo=dict(classes=("plane", "ship", "vehicle")),
+)
+train_dataloader = dict(num_workers=0, persistent_workers=False, dataset=_data)
+val_dataloader = dict(num_workers=0, persistent_workers=False, dataset=_data)
+_base_.train_dataloader.dataset.pipeline[3].scale = (64, 64)
+_base_.val_dataloader.dataset.pipeline[1].scale = (64, 64)
+train_cfg = dict(max_epochs=1, val_interval=1)
+"""
 
 
-def test_rotated_faster_rcnn_trains_and_predicts():
-    config = get_config("mmrotate::rotated_faster_rcnn/rotated-faster-rcnn-le90_r50_fpn_1x_dota.py").model
-    config.backbone.update(depth=18, init_cfg=None)
-    config.neck.in_channels = [64, 128, 256, 512]
-    config.train_cfg.rcnn.sampler.num = 16
-    config.test_cfg.rpn.max_per_img = 16
-    config.test_cfg.rcnn.score_thr = 0
-    sample = DetDataSample(metainfo={"img_shape": (64, 64), "ori_shape": (64, 64), "scale_factor": (1, 1)})
-    sample.gt_instances = InstanceData(bboxes=RotatedBoxes([[30, 30, 40, 20, 0.3]]), labels=torch.tensor([1]))
-    torch.manual_seed(0)
-    batch = {"inputs": [torch.rand(3, 64, 64) * 255], "data_samples": [sample]}
+@pytest.mark.skipif("MSYOLO_SLOW" not in os.environ, reason="set MSYOLO_SLOW: DOTAMetric starts four interpreters")
+def test_mim_trains_oriented_rcnn_and_scores_it_with_dota_metric(scenes, tmp_path):
+    (tmp_path / "own.py").write_text(CONFIG.format(root=str(scenes)))
+    command = [sys.executable, "-m", "mim", "train", "onedl-mmrotate", "own.py", "--work-dir", "run"]
+    subprocess.run(command, cwd=tmp_path, stdin=subprocess.DEVNULL, check=True)
 
-    with DefaultScope.overwrite_default_scope("mmrotate"):
-        model = MODELS.build(config)
-        losses = model(**model.data_preprocessor(batch, training=True), mode="loss")
-        # The second stage's losses reach the backbone only through roi_align's backward pass.
-        (losses["loss_cls"] + losses["loss_bbox"]).backward()
-        with torch.no_grad():
-            (result,) = model.eval().test_step(batch)
-
-    gradient = model.backbone.layer2[0].conv1.weight.grad
-    assert gradient.isfinite().all() and gradient.any()
-    assert len(result.pred_instances) > 0
+    (log,) = tmp_path.glob("run/*/vis_data/scalars.json")
+    trained, *_, validated = map(json.loads, log.read_text().splitlines())
+    assert math.isfinite(trained["loss"]) and trained["grad_norm"] > 0
+    assert 0 <= validated["dota/mAP"] <= 1
