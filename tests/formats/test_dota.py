@@ -54,6 +54,7 @@ def test_an_unlabelled_test_folder_is_no_test_split(folder, test_labels):
     data = read_dataset(folder(files | {"train/annfiles/a.txt": SHIP, "val/annfiles/b.txt": SHIP} | test_labels))
     assert data.default_test_split == "val"
     assert [sample.name for sample in data.split("all")] == ["a", "b"]
+    assert [(sample.name, sample.width) for sample in data.unlabelled["test"]] == [("c", 200)]
     assert data.notes == ["The test split has no labels, so its images are left out (1)."]
 
 
@@ -63,3 +64,22 @@ def test_trainval_trains_without_the_images_of_val(folder):
     data = read_dataset(folder(files | {stem.format("labelTxt") + ".txt": SHIP for stem in stems}))
     assert [[sample.name for sample in found] for found in data.splits.values()] == [["a"], ["b"], ["c"]]
     assert data.default_test_split == "test"
+
+
+@pytest.mark.parametrize(
+    ("image", "label"),
+    [
+        ("images/a.png", "labels/a.txt"),
+        ("a.png", "a.txt"),
+        ("train/images/a.png", "train/labelTxt-v1.0/labelTxt/a.txt"),
+        ("train/images/a.png", "train/labelTxt-v1.5/a.txt"),
+    ],
+)
+def test_other_places_for_the_labels(folder, image, label):
+    data = read_dataset(folder({image: None, label: SHIP}))
+    assert (data.format, data.classes, len(data.split("train"))) == ("dota", ("ship",), 1)
+
+
+def test_a_roboflow_export_with_its_yaml(folder):
+    root = folder({"train/images/a.png": None, "train/labelTxt/a.txt": SHIP, "data.yaml": "train: ../train/images"})
+    assert read_dataset(root).format == read_dataset(root / "data.yaml").format == "dota"

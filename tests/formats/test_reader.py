@@ -23,15 +23,10 @@ def test_wrong_paths(folder):
         (root / "gone", "gone does not exist"),
         (root / "pictures/a.jpg", "is a file"),
         (root, r"(?s)holds pictures\..*labelTxt"),
+        (root / "gone.json", "file .*gone.json does not exist"),
     ]:
         with pytest.raises(UserError, match=message):
             read_dataset(path)
-
-
-def test_ambiguous_folder_names_the_candidates(folder):
-    root = folder({"images/a.jpg": None, "labelTxt/a.txt": SHIP, "labels/a.txt": "0 .5 .5 .1 .1"})
-    with pytest.raises(UserError, match=r"(?s)more than one format.*dota:.*yolo:"):
-        read_dataset(root)
 
 
 def test_any_image_name_and_no_macos_twins(folder):

@@ -40,6 +40,7 @@ def test_unnamed_indices_count_through_the_given_classes(folder):
     [
         {"data.yaml": "nc: 2\nnames: [no, 油罐 a]"},
         {"mine.yml": "\ufeffnames:\r\n  1: 油罐 a\r\n  0: no\r\ntest:\r\n"},
+        {"obj.names": "no\n油罐 a", "hyp.yaml": "lr0: 0.01"},
         {"classes.txt": "no\n油罐 a\n\n"},
         {"labels/classes.txt": "no\r\n油罐 a"},
     ],
@@ -55,6 +56,9 @@ def test_named_classes_match_by_name(folder, names):
     [
         files("{}/train/a", "{}/val/b"),
         files("train/{}/a", "valid/{}/b"),
+        files("{}/x/a", "{}/y/b") | {"train.txt": "/gone/images/x/a.jpg", "val.txt": "images\\y\\b.jpg"},
+        files("fit/{}/a", "tune/{}/b") | {"data.yaml": "train: fit/images\nval: tune"},
+        {"train/a.jpg": None, "train/a.txt": UPRIGHT, "val/b.jpg": None, "val/b.txt": UPRIGHT, "val/README.x.txt": "?"},
         files("train/{}/a", "valid/{}/b") | {"data.yaml": "train: ../train/images\nval: ../valid/images"},
         files("{}/fit/a", "{}/tune/b") | {"data.yaml": "path: /gone\ntrain: [images/fit]\nval: D:\\set\\images\\tune"},
         files("{}/a", "{}/b")
@@ -70,8 +74,8 @@ def test_split_layouts(folder, layout):
 def test_doubtful_splits_are_noted(folder):
     data = read_dataset(folder(FLAT | {"data.yaml": "train: images\nval: images\ntest: gone"}))
     assert len(data.split("all")) == 1
-    assert "'gone' is not in this folder" in data.notes[0]
-    assert "more than one split (1)" in data.notes[1]
+    assert "data.yaml:3: the test path 'gone' is not in" in data.notes[0]
+    assert "a.jpg: this image is listed in more than one split" in data.notes[1]
 
 
 def test_images_outside_the_split_folders_are_noted(folder):
@@ -85,20 +89,46 @@ def test_images_outside_the_split_folders_are_noted(folder):
     [
         ({"labels/a.txt": "0 50 50 20 20"}, r"a\.txt:1: .*pixels"),
         ({"labels/a.txt": "0 .5 .5 .2 .2 .9"}, r"a\.txt:1: expected `class"),
-        ({"labels/a.txt": "1 2 5 2 5 4 1 4 ship 0"}, r"a\.txt:1: .*labelTxt"),
+        ({"labels/a.txt": "1 2 5 2 5 4 1 4 3 0"}, r"a\.txt:1: .*labelTxt"),
         ({"labels/a.txt": "0 .5 .5 -.2 .2"}, r"a\.txt:1: .*negative"),
         ({"labels/a.txt": "0 .5 nan .2 .2"}, r"a\.txt:1: .*finite"),
         ({"labels/a.txt": "-1 .5 .5 .2 .2"}, r"a\.txt:1: unknown class -1"),
         ({"labels/a.txt": "99999 .5 .5 .2 .2"}, r"a\.txt:1: unknown class 99999"),
         ({"classes.txt": "ship"}, r"a\.txt:1: unknown class 1.*ship"),
         ({"data.yaml": "nc: 1\nnames: a: b"}, r"data\.yaml:2: cannot read the YAML"),
-        ({"data.yaml": "names: {1: a, 2: b}"}, r"data\.yaml: `names`"),
-        ({"data.yaml": "train: {a: b}"}, r"data\.yaml: `train`"),
+        ({"data.yaml": "names: {1: a, 2: b}"}, r"data\.yaml:1: `names`"),
+        ({"data.yaml": "train: {a: b}"}, r"data\.yaml:1: `train`"),
         ({"data.yaml": "- a"}, r"data\.yaml:1: expected settings"),
         ({"data.yaml": "train: t.txt", "t.txt": "images/a.jpg\nimages/b.jpg"}, r"t\.txt:2: there is no image"),
-        ({"a.yaml": "", "b.yaml": ""}, r"a\.yaml, b\.yaml"),
+        ({"a.yaml": "names: [a]", "b.yaml": "names: [b]"}, r"(?s)more than one way.*a\.yaml.*b\.yaml"),
     ],
 )
 def test_bad_files(folder, extra, message):
     with pytest.raises(UserError, match=message):
         read_dataset(folder(FLAT | extra))
+
+
+@pytest.mark.parametrize(
+    ("card", "text"),
+    [
+        ("datasets/set/data.yaml", "path: /gone\ntrain: images/train\nval: images/val"),
+        ("datasets/set/other.yaml", ""),
+        ("cfg/my.yaml", "path: ../datasets/set\ntrain: images/train\nval: images/val"),
+        ("cfg/my.yaml", "path: {root}/datasets/set\ntrain: images/train"),
+        ("cfg/my.yaml", "train: {root}/datasets/set/images/train\nval: ../datasets/set/images/val"),
+        ("my.yaml", "path: set\ntrain: images/train\nval: images/val"),
+    ],
+)
+def test_a_yaml_file_is_a_dataset(folder, card, text):
+    root = folder(files("datasets/set/{}/train/a", "datasets/set/{}/val/b"))
+    data = read_dataset(folder({card: text.format(root=root) + "\nnames: [x, y]"}) / card)
+    assert (split_names(data), data.classes, data.root) == ([["a"], ["b"], []], ("x", "y"), root / card)
+    assert [sample.labels.tolist() for sample in data.samples] == [[1], [1]]
+
+
+def test_a_copied_dataset_is_read_where_it_now_lies(folder):
+    root = folder(files("old/{}/train/a", "new/{}/train/b"))
+    folder({"new/data.yaml": f"path: {root}/old\ntrain: images/train"})
+    assert (
+        split_names(read_dataset(root / "new/data.yaml")) == split_names(read_dataset(root / "new")) == [["b"], [], []]
+    )

@@ -6,15 +6,17 @@
     ImageSets/Main/{train,val,test}.txt               5,862, 5,863 and 11,738 images
 
 The images may also lie together in `JPEGImages/`. The classes are in the DIOR paper's order, which is alphabetical;
-MMRotate puts `dam` after the two expressway classes.
+MMRotate puts `dam` after the two expressway classes. The original DIOR's upright boxes are read where there are no
+oriented ones, or when `Annotations/Horizontal Bounding Boxes` is the path given.
 """
 
 from pathlib import Path
 
 from msyolo.formats import voc
-from msyolo.formats.layout import Layout, child
+from msyolo.formats.folders import Folders
+from msyolo.formats.layout import UNSPLIT, Source
+from msyolo.formats.listing import subfolders
 
-EXPECTS = "JPEGImages-trainval/ and Annotations/Oriented Bounding Boxes/"
 CLASSES = (
     "airplane",
     "airport",
@@ -37,12 +39,18 @@ CLASSES = (
     "vehicle",
     "windmill",
 )
-_CORNERS = [f"{axis}_{corner}" for corner in ("left_top", "right_top", "right_bottom", "left_bottom") for axis in "xy"]
+LABEL_FOLDERS = {"oriented bounding boxes": "dior-r", "horizontal bounding boxes": "dior"}
 
 
-def find(root: Path) -> Layout | None:
-    labels = child(child(root, "Annotations"), "Oriented Bounding Boxes")
-    images = [path for end in ("", "-trainval", "-test") if (path := child(root, f"JPEGImages{end}"))]
-    if labels is None or not images:
-        return None
-    return voc.layout(root, images, labels, "robndbox", _CORNERS, CLASSES)
+def find(root: Path) -> list[Source]:
+    top = subfolders(root)
+    images = [top[name] for end in ("", "-trainval", "-test") if (name := f"jpegimages{end}") in top]
+    inner = subfolders(top.get("annotations"))
+    labels = {format_name: inner[name] for name, format_name in LABEL_FOLDERS.items() if name in inner}
+    if not labels and {"annotations", "jpegimages-trainval"} <= top.keys():
+        labels = {"dior": top["annotations"]}
+    return [
+        Folders(root, ".xml", {UNSPLIT: (images, path)}).source(name, voc.parse, CLASSES)._replace(spare=index > 0)
+        for index, (name, path) in enumerate(labels.items())
+        if images
+    ]

@@ -3,55 +3,55 @@
     images/P0706.png
     labelTxt/P0706.txt     one `x1 y1 x2 y2 x3 y3 x4 y4 class [difficult]` per line, in pixels
 
-MMRotate's name for the label folder, `annfiles/`, works too. Splits lie in `train/`, `val/`, `test/` or `trainval/`,
-above or below those two folders. Header lines such as `gsd:0.26` are skipped.
-The classes are the names that occur, in alphabetical order.
+MMRotate's name for the label folder, `annfiles/`, works too; under other names the lines themselves show the format.
+Header lines such as `gsd:0.26` are skipped. The classes are the names that occur, in alphabetical order.
 """
 
 import re
+from contextlib import suppress
 from pathlib import Path
 
-from msyolo.formats.labels import Label, LineError, difficulty, numbers, quote, read_lines
-from msyolo.formats.layout import Layout, child, has_label_folder, hold_out, loose_image_notes, pair, split_folders
+from msyolo.errors import UserError
+from msyolo.formats.folders import Folders
+from msyolo.formats.labels import Label, LineError, are_fractions, difficulty, numbers, quote, read_lines
+from msyolo.formats.layout import Size
+from msyolo.formats.problems import Problems
 
-EXPECTS = "images/ and labelTxt/ or annfiles/"
-_LABEL_FOLDERS = ("labelTxt", "annfiles")
 _HEADER = re.compile(r"(imagesource|gsd|acquisition dates?)\s*:", re.IGNORECASE)
 
 
-def find(root: Path) -> Layout | None:
-    if not has_label_folder(root, *_LABEL_FOLDERS):
+def fits(folders: Folders) -> bool:
+    """Whether text files are DOTA's rather than YOLO's, whose lines hold nine numbers at most."""
+    if folders.label_name.casefold().startswith(("labeltxt", "annfiles")):
+        return True
+    for path in folders.examples():
+        with suppress(UserError, OSError):
+            for _, text in read_lines(path):
+                words = text.split()
+                named = len(words) in (9, 10) and _floats(words[:8]) and not _floats(words[8:9])
+                return bool(_HEADER.match(text) or named)
+    return False
+
+
+def parse(path: Path, image: Path, size: Size | None, problems: Problems) -> list[Label]:
+    return problems.each(path, lambda row: _label(path, *row), read_lines(path))
+
+
+def _label(path: Path, line: int, text: str) -> Label | None:
+    if _HEADER.match(text):
         return None
-    if splits := {split: pair(*folders) for split, folders in split_folders(root, *_LABEL_FOLDERS).items()}:
-        return Layout(splits, _parse, notes=loose_image_notes(root))
-    return Layout(hold_out(pair(child(root, "images"), child(root, *_LABEL_FOLDERS))), _parse, held_out=True)
+    words = text.split()
+    if are_fractions(_floats(words[1:8])):  # the first word may be YOLO's class index
+        problem = f"{quote(text)} looks normalised, but DOTA text is in pixels. YOLO labels belong in labels/."
+        raise LineError(path, line, problem)
+    if len(words) not in (9, 10):
+        raise LineError(path, line, f"expected `x1 y1 x2 y2 x3 y3 x4 y4 class [difficult]` but found {quote(text)}.")
+    return Label(words[8], numbers(words[:8], path, line), len(words) == 10 and difficulty(words[9], path, line), line)
 
 
-def _parse(path: Path, width: int, height: int) -> list[Label]:
-    labels = []
-    for line, text in read_lines(path):
-        if _HEADER.match(text):
-            continue
-        words = text.split()
-        if _is_normalised(words):
-            raise LineError(
-                path,
-                line,
-                f"{quote(text)} looks normalised, but DOTA text is in pixels. YOLO labels belong in labels/.",
-            )
-        if len(words) not in (9, 10):
-            raise LineError(
-                path, line, f"expected `x1 y1 x2 y2 x3 y3 x4 y4 class [difficult]` but found {quote(text)}."
-            )
-        corners = numbers(words[:8], path, line)
-        labels.append(Label(words[8], corners, len(words) == 10 and difficulty(words[9], path, line), line))
-    return labels
-
-
-def _is_normalised(words: list[str]) -> bool:
-    """Whether the values are fractions. The first may be YOLO's class index, so it does not count."""
+def _floats(words: list[str]) -> list[float]:
+    """The numbers, or nothing if any word is not one."""
     try:
-        values = [float(word) for word in words[1:8]]
+        return list(map(float, words))
     except ValueError:
-        return False
-    return all(abs(value) < 1.5 for value in values) and any(value % 1 for value in values)
+        return []

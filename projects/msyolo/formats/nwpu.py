@@ -11,9 +11,12 @@ import re
 from pathlib import Path
 
 from msyolo.formats.labels import Label, LineError, numbers, quote, read_lines, upright_corners
-from msyolo.formats.layout import Layout, child, hold_out, pair
+from msyolo.formats.layout import UNSPLIT, Layout, Size, Source
+from msyolo.formats.listing import subfolders
+from msyolo.formats.pairing import pair
+from msyolo.formats.problems import Problems
 
-EXPECTS = "positive image set/ and ground truth/"
+LABEL_FOLDER = "ground truth"
 CLASSES = (
     "airplane",
     "ship",
@@ -28,25 +31,29 @@ CLASSES = (
 )
 
 
-def find(root: Path) -> Layout | None:
-    images, labels = child(root, "positive image set"), child(root, "ground truth")
-    if images is None or labels is None:
-        return None
-    negatives = [e._replace(name=f"negative_{e.name}") for e in pair(child(root, "negative image set"), None)]
-    splits = hold_out(pair(images, labels))
-    for split, entries in hold_out(negatives).items():
-        splits[split] += entries
-    return Layout(splits, _parse, CLASSES, held_out=True)
+def find(root: Path) -> list[Source]:
+    top = subfolders(root)
+    if not {"positive image set", LABEL_FOLDER} <= top.keys():
+        return []
+
+    def load(problems: Problems) -> Layout:
+        positives = pair([top["positive image set"]], top[LABEL_FOLDER], ".txt", problems)
+        negatives = pair([top["negative image set"]], None, ".txt", problems) if "negative image set" in top else []
+        renamed = [entry._replace(name=f"negative_{entry.name}") for entry in negatives]
+        return Layout({UNSPLIT: positives}, _parse, CLASSES, negatives=renamed)
+
+    return [Source("nwpu", root, [top[LABEL_FOLDER]], load)]
 
 
-def _parse(path: Path, width: int, height: int) -> list[Label]:
-    labels = []
-    for line, text in read_lines(path):
-        words = re.findall(r"[^\s(),]+", text)
-        if len(words) != 5:
-            raise LineError(path, line, f"expected a line such as (563,478),(630,573),1 but found {quote(text)}.")
-        *box, number = numbers(words, path, line)
-        if number not in range(1, len(CLASSES) + 1):
-            raise LineError(path, line, f"unknown class {words[4]}. NWPU VHR-10 has the classes 1 to {len(CLASSES)}.")
-        labels.append(Label(CLASSES[int(number) - 1], upright_corners(*box), False, line))
-    return labels
+def _parse(path: Path, image: Path, size: Size | None, problems: Problems) -> list[Label]:
+    return problems.each(path, lambda row: _label(path, *row), read_lines(path))
+
+
+def _label(path: Path, line: int, text: str) -> Label:
+    words = re.findall(r"[^\s(),]+", text)
+    if len(words) != 5:
+        raise LineError(path, line, f"expected a line such as (563,478),(630,573),1 but found {quote(text)}.")
+    *box, number = numbers(words, path, line)
+    if number not in range(1, len(CLASSES) + 1):
+        raise LineError(path, line, f"unknown class {words[4]}. NWPU VHR-10 has the classes 1 to {len(CLASSES)}.")
+    return Label(CLASSES[int(number) - 1], upright_corners(*box), False, line)

@@ -1,5 +1,6 @@
 """The records that every format is read into."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -26,6 +27,7 @@ class Sample:
         polygons: (N, 4, 2) pixels, with objects and corners in the file's order. They may leave the image.
         labels: (N,) indices into the dataset's classes.
         difficult: (N,) objects that scoring ignores.
+        lines: Each object's line in `label_file`.
     """
 
     name: str
@@ -35,6 +37,8 @@ class Sample:
     polygons: NDArray[np.float32]
     labels: NDArray[np.int64]
     difficult: NDArray[np.bool_]
+    label_file: Path | None = None
+    lines: Sequence[int] = ()
 
 
 @dataclass(frozen=True)
@@ -42,18 +46,31 @@ class Dataset:
     """A set of labelled images.
 
     Attributes:
-        root: The path as it was given, a folder or a file. Reading it again gives the same dataset.
+        root: The path that was given, made absolute. Reading it again gives the same dataset.
+        folder: The folder that holds the data. It is not `root` where that is a file or a label folder.
         splits: The samples of train, val and test.
         notes: For the user to read.
         unlabelled: The images of each split that has no labels, such as DOTA's test. They are in none of `splits`.
     """
 
     root: Path
+    folder: Path
     format: str
     classes: tuple[str, ...]
     splits: dict[str, list[Sample]]
     notes: list[str]
     unlabelled: dict[str, list[Sample]] = field(default_factory=dict)
+
+    @property
+    def name(self) -> str:
+        """A short name, for the files and folders of results."""
+        own = self.format == "coco" and self.root.parent == self.folder and self.root.is_file()
+        return self.root.stem if own else self.folder.name
+
+    @property
+    def samples(self) -> list[Sample]:
+        """Those of every split, each once."""
+        return list(dict.fromkeys(sample for found in self.splits.values() for sample in found))
 
     @property
     def default_test_split(self) -> str:

@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 
 from msyolo.errors import UserError
 from msyolo.formats.atomic import replacing
-from msyolo.formats.classes import _key as class_key
+from msyolo.formats.classes import class_key
 from msyolo.formats.images import IMAGE_SUFFIXES
 from msyolo.formats.labels import MAX_COORDINATE, LineError, numbers, quote, some
 

@@ -3,165 +3,125 @@
     images/a.jpg
     labels/a.txt     one `class cx cy w h` or `class x1 y1 ... x4 y4` per line, as fractions of the width and height
     data.yaml        optional: `names`, and folders or lists of images under `train`, `val` and `test`
-    classes.txt      optional, also beside the labels: one name per line
+    classes.txt      optional, also beside the labels, or as Darknet's `obj.names`: one name per line
 
-Splits that `data.yaml` does not locate are found as `images/train` with `labels/train`, or as `train/images` with
-`train/labels`; `valid` means val. Without names, the indices count through the model's classes, or are named 0, 1, ...
+Splits that `data.yaml` does not locate are found from the folders. Without names, the indices count through the
+model's classes, or are named 0, 1, ...
 """
 
 from collections.abc import Sequence
 from functools import cache, partial
 from pathlib import Path
-from typing import Any
 
-import yaml
+from msyolo.formats import dota
+from msyolo.formats.card import Card, find_cards
+from msyolo.formats.folders import IMAGE_FOLDERS, Folders, find_folders
+from msyolo.formats.images import IMAGE_SUFFIXES
+from msyolo.formats.labels import Label, LineError, numbers, quote, read_lines, upright_corners
+from msyolo.formats.layout import UNSPLIT, Entry, Layout, Size, Source
+from msyolo.formats.listing import child, first, names, stem, subfolders
+from msyolo.formats.pairing import pair
+from msyolo.formats.problems import Problems
 
-from msyolo.errors import UserError
-from msyolo.formats.labels import Label, LineError, numbers, quote, read_lines, read_text, upright_corners
-from msyolo.formats.layout import (
-    Entry,
-    Layout,
-    child,
-    children,
-    files_by_stem,
-    has_label_folder,
-    hold_out,
-    loose_image_notes,
-    pair,
-    split_folders,
-)
-
-EXPECTS = "images/ and labels/"
 MAX_CLASSES = 10_000
 
 
-def find(root: Path) -> Layout | None:
-    if not has_label_folder(root, "labels"):
-        return None
-    folders = split_folders(root, "labels")
-    card = _find_card(root)
-    settings = _read_card(card) if card else {}
-    splits, notes = _declared_splits(card, settings) if card else ({}, [])
-    if folders and not splits:
-        notes += loose_image_notes(root)
-    splits |= {split: pair(*both) for split, both in folders.items() if split not in splits}
-    held_out = not splits
-    if held_out:
-        splits = hold_out(pair(child(root, "images"), child(root, "labels")))
-    if card and "names" in settings:
-        names = _declared_names(card, settings["names"])
-    else:
-        names = _listed_names([root, child(root, "labels"), *(labels for _, labels in folders.values())])
-    return Layout(splits, partial(_parse, names=names), names, notes, held_out)
-
-
-def _parse(path: Path, width: int, height: int, names: Sequence[str]) -> list[Label]:
-    labels = []
-    for line, text in read_lines(path):
-        words = text.split()
-        if len(words) not in (5, 9):
-            raise LineError(
-                path,
-                line,
-                f"expected `class cx cy w h` or `class x1 y1 ... x4 y4` but found {quote(text)}. "
-                "If this is DOTA text, name the folder labelTxt.",
-            )
-        index, *values = numbers(words, path, line)
-        if not all(-1 <= value <= 2 for value in values):
-            raise LineError(path, line, f"{quote(text)} looks like pixels, but YOLO labels are fractions from 0 to 1.")
-        if index % 1 or not 0 <= index < (len(names) or MAX_CLASSES):
-            known = f"{len(names) - 1}: {', '.join(names)}" if names else MAX_CLASSES - 1
-            raise LineError(path, line, f"unknown class {words[0]}. The classes are 0 to {known}.")
-        if len(values) == 4:
-            x, y, w, h = values
-            if w < 0 or h < 0:
-                raise LineError(path, line, f"the width or height in {quote(text)} is negative.")
-            values = upright_corners(x - w / 2, y - h / 2, x + w / 2, y + h / 2)
-        corners = [value * side for value, side in zip(values, (width, height) * 4, strict=True)]
-        labels.append(Label(names[int(index)] if names else int(index), corners, False, line))
-    return labels
-
-
-def _find_card(root: Path) -> Path | None:
-    if card := child(root, "data.yaml", "data.yml"):
-        return card
-    cards = [path for path in children(root) if path.suffix.lower() in (".yaml", ".yml")]
-    if len(cards) > 1:
-        raise UserError(f"{root} holds {', '.join(path.name for path in cards)}. Rename the one to use to data.yaml.")
-    return cards[0] if cards else None
-
-
-def _read_card(card: Path) -> dict[str, Any]:
-    try:
-        # The base loader builds only strings, lists and dicts, so classes called `no` or `007` keep their names.
-        settings = yaml.load(read_text(card), yaml.BaseLoader) or {}
-    except (yaml.YAMLError, RecursionError) as error:
-        mark = getattr(error, "problem_mark", None)
-        problem = getattr(error, "problem", error)
-        raise LineError(card, mark.line + 1 if mark else 1, f"cannot read the YAML: {problem}.") from None
-    if not isinstance(settings, dict):
-        raise LineError(card, 1, "expected settings such as `names: [ship, plane]`.")
-    return {key: value for key, value in settings.items() if value not in ("", "null", "~")}
-
-
-def _declared_names(card: Path, names: Any) -> list[str]:
-    if isinstance(names, dict):
-        names = [names.get(str(index)) for index in range(len(names))]
-    if not isinstance(names, list) or not all(isinstance(name, str) and name.strip() for name in names):
-        raise UserError(
-            f"{card}: `names` must be a list such as [ship, plane], or number the names from 0 with no gap."
+def sources(folders: Folders) -> list[Source]:
+    """One for each YAML file in the folder. `data.yaml` goes before the others."""
+    plain = folders.source("yolo", _parse)._replace(load=partial(_load, folders.root, folders, None))
+    cards = find_cards(folders.root)
+    usual = [card for card in cards if card.stem.casefold() == "data"] or cards
+    return [
+        plain._replace(
+            paths=[*plain.paths, card] if card in usual and len(usual) == 1 else [card],
+            load=partial(_load, folders.root, folders, card),
+            spare=plain.spare or card not in usual,
         )
-    return [name.strip() for name in names]
+        for card in cards
+    ] or [plain]
 
 
-def _listed_names(folders: Sequence[Path | None]) -> list[str]:
-    path = next(filter(None, (child(folder, "classes.txt") for folder in folders)), None)
-    return [name for _, name in read_lines(path)] if path else []
+def of_card(path: Path) -> Source:
+    """The dataset that a YAML file describes. One that lies in a dataset describes that, wherever it was copied."""
+    for root in (path.parent, *Card(path).roots()):
+        found = [folders for folders in find_folders(root, ".txt") if not dota.fits(folders)]
+        if usual := [folders for folders in found if folders.label_name.casefold() == "labels"]:
+            return Source("yolo", root, [path], partial(_load, root, usual[0], path))
+    return Source("yolo", root, [path], partial(_load, root, None, path))
 
 
-def _declared_splits(card: Path, settings: dict[str, Any]) -> tuple[dict[str, list[Entry]], list[str]]:
+def _load(root: Path, folders: Folders | None, card_path: Path | None, problems: Problems) -> Layout:
+    card = Card(card_path) if card_path else None
+    label_name = folders.label_name if folders else "labels"
     splits: dict[str, list[Entry]] = {}
-    notes = []
-    for split in ("train", "val", "test"):
-        places = settings.get(split, settings.get("valid", []) if split == "val" else [])
-        for place in places if isinstance(places, list) else [places]:
-            if not isinstance(place, str):
-                raise UserError(f"{card}: `{split}` must be a path such as images/{split}, or a list of paths.")
-            path = _locate(card.parent, place)
-            if path is None:
-                notes.append(f"{card}: the {split} path {quote(place)} is not in this folder, and is ignored.")
-            elif path.is_dir():
-                images = child(path, "images") or path
-                splits.setdefault(split, []).extend(pair(images, _label_folder(card.parent, images)))
-            else:
-                splits.setdefault(split, []).extend(_read_list(card.parent, path))
-    return splits, notes
+    for split, place in card.places(root, problems) if card else ():
+        splits.setdefault(split, []).extend(_read_place(root, place, label_name, problems))
+    if folders and splits:
+        rest = {split: both for split, both in folders.pairs.items() if split not in (*splits, UNSPLIT)}
+        splits |= {split: pair(*both, ".txt", problems) for split, both in rest.items()}
+    elif folders:
+        splits = folders.splits(problems)
+    classes = (card and card.names()) or _listed_names([root, *(folders.labels if folders else ())], label_name)
+    return Layout(splits, partial(_parse, classes=classes), classes)
 
 
-def _locate(root: Path, place: str) -> Path | None:
-    """The longest tail of a path that exists under the root: cards keep the paths of the machine that wrote them."""
-    parts = [part for part in place.replace("\\", "/").split("/") if part not in ("", ".", "..")]
-    tails = (root.joinpath(*parts[start:]) for start in range(len(parts)))
-    return next((path for path in tails if path.exists()), None)
+def _listed_names(folders: Sequence[Path], label_name: str) -> list[str]:
+    for folder in (*folders, child(folders[0], label_name.casefold())):
+        if path := child(folder, "classes.txt", "classes.names", "obj.names"):
+            return [name for _, name in read_lines(path)]
+    return []
 
 
-def _label_folder(root: Path, images: Path) -> Path | None:
-    """The twin of an image folder, with the last `images` in its path replaced by `labels`."""
+def _read_place(root: Path, place: Path, label_name: str, problems: Problems) -> list[Entry]:
+    """The images of a folder, or of a list that has one path a line."""
+    if place.is_dir():
+        images = first(subfolders(place), IMAGE_FOLDERS) or place
+        return pair([images], _label_folder(root, images, label_name), ".txt", problems)
+
+    @cache
+    def label_files(images: Path) -> dict[str, Path]:
+        labels = _label_folder(root, images, label_name)
+        return {stem(name): labels / name for name in names(labels, ".txt")}
+
+    def entry(line: int, text: str) -> Entry:
+        image = Card.locate(place.parent, text) or Card.locate(root, text)
+        if image is None or not image.name.lower().endswith(IMAGE_SUFFIXES):
+            raise LineError(place, line, f"there is no image {quote(text)} in {root}. Add it, or remove this line.")
+        return Entry(image.stem, image, label_files(image.parent).get(image.stem))
+
+    return problems.attempt(place, problems.each, place, lambda row: entry(*row), read_lines(place)) or []
+
+
+def _label_folder(root: Path, images: Path, label_name: str) -> Path:
+    """The twin of an image folder, with the last `images` in its path replaced; without a twin, the folder itself."""
     for folder in (images, *images.parents):
         if folder == root:
             break
-        if folder.name.casefold() == "images":
-            labels = child(folder.parent, "labels")
-            return labels and labels / images.relative_to(folder)
-    return None
+        twins = subfolders(folder.parent if folder.name.casefold() in IMAGE_FOLDERS else None)
+        if labels := twins.get(label_name.casefold()):
+            return labels / images.relative_to(folder)
+    return subfolders(images).get(label_name.casefold(), images)
 
 
-def _read_list(root: Path, path: Path) -> list[Entry]:
-    label_files = cache(lambda images: files_by_stem(_label_folder(root, images), (".txt",)))
-    entries = []
-    for line, text in read_lines(path):
-        image = _locate(root, text)
-        if image is None:
-            raise LineError(path, line, f"there is no image {quote(text)} in {root}. Add it, or remove this line.")
-        entries.append(Entry(image.stem, image, label_files(image.parent).get(image.stem)))
-    return entries
+def _parse(path: Path, image: Path, size: Size | None, problems: Problems, classes: Sequence[str] = ()) -> list[Label]:
+    return problems.each(path, lambda row: _label(path, *row, size or (1, 1), classes), read_lines(path))
+
+
+def _label(path: Path, line: int, text: str, size: Size, classes: Sequence[str]) -> Label:
+    words = text.split()
+    if len(words) not in (5, 9):
+        problem = f"expected `class cx cy w h` or `class x1 y1 ... x4 y4` but found {quote(text)}."
+        raise LineError(path, line, problem + " If this is DOTA text, name the folder labelTxt." * (len(words) == 10))
+    index, *values = numbers(words, path, line)
+    if not all(-1 <= value <= 2 for value in values):
+        raise LineError(path, line, f"{quote(text)} looks like pixels, but YOLO labels are fractions from 0 to 1.")
+    if index % 1 or not 0 <= index < (len(classes) or MAX_CLASSES):
+        known = f"{len(classes) - 1}: {', '.join(classes)}" if classes else MAX_CLASSES - 1
+        raise LineError(path, line, f"unknown class {words[0]}. The classes are 0 to {known}.")
+    if len(values) == 4:
+        x, y, w, h = values
+        if w < 0 or h < 0:
+            raise LineError(path, line, f"the width or height in {quote(text)} is negative.")
+        values = upright_corners(x - w / 2, y - h / 2, x + w / 2, y + h / 2)
+    corners = [value * side for value, side in zip(values, size * 4, strict=True)]
+    return Label(classes[int(index)] if classes else int(index), corners, False, line)

@@ -1,0 +1,98 @@
+"""The report of a data check, as plain data and as text."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from msyolo.formats.problems import Problems
+from msyolo.formats.records import Dataset, Sample
+
+_SIZES = (0, 8, 16, 32, 96)  # COCO's small objects end at 32 px, and its large ones start at 96
+_WARNINGS_SHOWN = 20
+
+
+def summarise(dataset: Dataset | None, problems: Problems, sheet: Path | None = None) -> dict[str, Any]:
+    """What `tools/check_data.py --json` prints. Every key is there even when the dataset is not recognised."""
+    classes, splits = (dataset.classes, dataset.splits) if dataset else ((), {})
+    samples = dataset.samples if dataset else []
+    counts = {split: _per_class(found, len(classes)) for split, found in splits.items() if found}
+    counts["all"] = _per_class(samples, len(classes))
+    sides = sorted(max(sample.width, sample.height) for sample in samples)
+    return {
+        "format": dataset and dataset.format,
+        "classes": list(classes),
+        "images": len(samples),
+        "objects": sum(counts["all"]),
+        "difficult": sum(int(sample.difficult.sum()) for sample in samples),
+        "splits": {
+            split: {"images": len(splits[split]), "objects": sum(counts[split])} for split in splits if splits[split]
+        },
+        "unlabelled": {split: len(found) for split, found in dataset.unlabelled.items()} if dataset else {},
+        "per_class": {name: {split: counts[split][index] for split in counts} for index, name in enumerate(classes)},
+        "object_sizes": _object_sizes(samples),
+        "image_sides": {"min": sides[0], "median": sides[len(sides) // 2], "max": sides[-1]} if sides else {},
+        "notes": dataset.notes if dataset else [],
+        "contact_sheet": sheet and str(sheet),
+        "problems": [
+            {"level": each.level, "file": str(each.file), "line": each.line, "message": each.message}
+            for each in problems
+        ],
+    }
+
+
+def _per_class(samples: Sequence[Sample], count: int) -> list[int]:
+    labels = np.concatenate([np.zeros(0, np.int64), *(sample.labels for sample in samples)])
+    return np.bincount(labels, minlength=count).tolist()
+
+
+def object_sizes(polygons: np.ndarray) -> np.ndarray:
+    """(N, 4, 2) -> (N,), the root of the area that `msyolo.geometry.polygon_area` gives, without torch."""
+    x, y = np.moveaxis(np.roll(polygons, -1, 1).astype(float) - polygons, -1, 0)
+    return np.sqrt(np.abs(x * np.roll(y, -1, 1) - y * np.roll(x, -1, 1)).sum(1) / 4)
+
+
+def _object_sizes(samples: Sequence[Sample]) -> dict[str, int]:
+    sizes = object_sizes(np.concatenate([np.zeros((0, 4, 2)), *(sample.polygons for sample in samples)]))
+    names = [f"{low}-{high}" for low, high in pairwise(_SIZES)] + [f"{_SIZES[-1]}+"]
+    return dict(zip(names, np.histogram(sizes, [*_SIZES, np.inf])[0].tolist(), strict=True))
+
+
+def format_text(summary: dict[str, Any], problems: Problems) -> str:
+    """Every error and the first warnings of each kind, and then the counts, so that these stay on the screen."""
+    lines = [f"error: {problem}" for problem in problems.errors]
+    for kind, found in problems.warnings_by_kind().items():
+        lines += [f"warning: {problem}" for problem in found[:_WARNINGS_SHOWN]]
+        if found[_WARNINGS_SHOWN:]:
+            lines.append(f"warning: {kind}: {len(found) - _WARNINGS_SHOWN:,} more, which --json lists.")
+    blocks = [lines, *(_counts(summary) if summary["images"] else []), summary["notes"]]
+    errors = len(problems.errors)
+    sheet = [f"Contact sheet: {summary['contact_sheet']}"] if summary["contact_sheet"] else []
+    blocks.append([*sheet, f"Errors: {errors:,}. Warnings: {len(problems) - errors:,}."])
+    text = "\n\n".join("\n".join(block) for block in blocks if block)
+    return text.encode(errors="backslashreplace").decode()  # a file's name need not be UTF-8
+
+
+def _counts(summary: dict[str, Any]) -> list[list[str]]:
+    splits = summary["splits"] | {"all": summary}
+    rows = [
+        ("images", [split["images"] for split in splits.values()]),
+        ("objects", [split["objects"] for split in splits.values()]),
+        *((f"  {name}", counts.values()) for name, counts in summary["per_class"].items()),
+    ]
+    # Names come last, where wide scripts cannot bend the columns.
+    table = ["".join(f"{split:>10}" for split in splits)]
+    table += ["".join(f"{count:>10,}" for count in counts) + f"   {name}" for name, counts in rows]
+    sizes = ["Object size in pixels, as the root of the area:"]
+    for name, count in summary["object_sizes"].items():
+        share = count / max(summary["objects"], 1)
+        sizes.append(f"{name:>10}{count:>10,}{share:>10.1%}   {'#' * round(40 * share)}".rstrip())
+    head = [
+        f"Format: {summary['format']}. Classes: {len(summary['classes'])}. Difficult: {summary['difficult']:,}.",
+        "The images' longer side is {min:,} to {max:,} px, with a median of {median:,}.".format(
+            **summary["image_sides"]
+        ),
+    ]
+    return [head, table, sizes]
