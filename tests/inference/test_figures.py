@@ -26,6 +26,8 @@ def test_the_side_of_a_field():
     assert field_side(field) == 0
     field[10:17, 20:27], field[30, 50] = 1, 0.01
     assert field_side(field) == 7
+    field[9:19, 19:29] += 0.5
+    assert field_side(field) == 10
 
 
 def test_the_panels_show_the_bands_that_they_name():

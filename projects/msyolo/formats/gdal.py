@@ -34,10 +34,12 @@ _DRIVERS = {
 }
 
 
-def driver_of(path: Path) -> str | None:
-    """GTiff, PNG or JPEG, whatever the file is named."""
-    with path.open("rb") as file:
-        head = file.read(4)
+class NotForGdal(UserError):
+    """The file is not of a format that GDAL may open."""
+
+
+def driver_of(head: bytes) -> str | None:
+    """GTiff, PNG or JPEG, from a file's first bytes, whatever it is named."""
     return next((driver for magic, driver in _DRIVERS.items() if head.startswith(magic)), None)
 
 
@@ -62,11 +64,15 @@ def open_dataset(path: Path, aux: bool = False) -> DatasetReader:
             raise FileNotFoundError(name)
         return files[name].open("rb")
 
+    with path.open("rb") as file:
+        driver = driver_of(file.peek())
+    if driver is None:  # GDAL would try every driver
+        raise NotForGdal(f"{path}: cannot read the image. It is not a TIFF, PNG or JPEG file.")
     with gdal_calls(path, aux), warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
         # rasterio takes only UTF-8 names, but reads faster by name.
         if aux or not str(path.absolute()).isprintable():
-            return rasterio.open("image", driver=driver_of(path), opener=serve)
-        return rasterio.open(path.absolute(), driver=driver_of(path))
+            return rasterio.open("image", driver=driver, opener=serve)
+        return rasterio.open(path.absolute(), driver=driver)
 
 
 class GdalRaster(Raster):

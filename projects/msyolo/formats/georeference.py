@@ -18,8 +18,8 @@ from rasterio.session import DummySession
 from rasterio.transform import GCPTransformer
 
 from msyolo.errors import UserError
-from msyolo.formats.gdal import driver_of, gdal_calls, open_dataset
-from msyolo.formats.images import orientation
+from msyolo.formats.gdal import NotForGdal, gdal_calls, open_dataset
+from msyolo.formats.images import is_upright
 
 _MAX_POINTS = 1000  # fitting a spline takes cubic time
 
@@ -66,9 +66,13 @@ class Georeference:
 
 def read_georeference(path: Path) -> Georeference | None:
     """From a file's own tags, its world file and its .aux.xml. None for a plain image; an error for half of one."""
-    if driver_of(path) is None or orientation(path) != 1:
+    if not is_upright(path):
         return None
-    with closing(open_dataset(path, aux=True)) as dataset, gdal_calls(path, aux=True):
+    try:
+        dataset = open_dataset(path, aux=True)
+    except NotForGdal:
+        return None
+    with closing(dataset), gdal_calls(path, aux=True):
         gcps, crs = dataset.gcps
         transform = dataset.transform if gcps or not dataset.transform.is_identity else _world_file(path)
         if not transform.is_identity and (dataset.crs or not gcps):

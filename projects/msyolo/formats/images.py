@@ -6,8 +6,9 @@ A TIFF is read by windows. Other formats are decoded once, whole, unless they ar
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
+from io import BufferedReader
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import cv2
 import numpy as np
@@ -36,8 +37,8 @@ _HEADERS = {"PNG": PngImagePlugin.PngImageFile, "JPEG": JpegImagePlugin.JpegImag
 
 def image_size(path: Path) -> tuple[int, int]:
     """Width and height of what `open_image` gives, from the header alone."""
-    with _source(path) as source:
-        return (source.height, source.width) if orientation(path) in (5, 6, 7, 8) else (source.width, source.height)
+    with _source(path) as (source, orientation):
+        return (source.height, source.width) if orientation in (5, 6, 7, 8) else (source.width, source.height)
 
 
 def read_image(path: str | Path) -> NDArray[np.uint8]:
@@ -53,9 +54,9 @@ def open_image(path: str | Path, bands: Sequence[int] | None = None) -> Iterator
     Keep it open for all its windows, and read them row by row: each opening may cost one pass over the file.
     """
     path = Path(path)
-    with _source(path, bands) as source:
+    with _source(path, bands) as (source, orientation):
         with _reading(path):
-            turn = _UPRIGHT.get(orientation(path))
+            turn = _UPRIGHT.get(orientation)
             if not isinstance(source, Raster):
                 values = _decode(path, source)
                 source.close()  # frees Pillow's copy of the pixels
@@ -66,38 +67,41 @@ def open_image(path: str | Path, bands: Sequence[int] | None = None) -> Iterator
         yield raster
 
 
-def orientation(path: Path) -> int:
-    """The EXIF orientation, where 1 is upright. A GeoTIFF's is ignored, as a GIS ignores it."""
-    with _reading(path), path.open("rb") as file:
-        if driver_of(path) != "GTiff":
-            # The base class reads the header only; PNG's own method would decode every pixel for a late chunk.
-            return Image.Image.getexif(_header(path, file)).get(ExifTags.Base.Orientation, 1)
-        exif = Image.Exif()
-        if b"*" in file.read(4):  # BigTIFF has a + here, and no EXIF
-            file.seek(0)
-            exif.load_from_fp(file)
-        return 1 if _GEO_KEYS in exif else exif.get(ExifTags.Base.Orientation, 1)
+def is_upright(path: Path) -> bool:
+    """Whether `open_image` gives the pixels as they are stored, with no turn or flip."""
+    with _source(path) as (_, orientation):
+        return orientation not in _UPRIGHT
 
 
 @contextmanager
-def _source(path: Path, bands: Sequence[int] | None = None) -> Iterator[Image.Image | Raster]:
-    """An open file of which only the header is read yet: by Pillow, or by GDAL where it is to be read by windows."""
+def _source(path: Path, bands: Sequence[int] | None = None) -> Iterator[tuple[Image.Image | Raster, int]]:
+    """An open file of which only the header is read yet, by Pillow or else by GDAL, and its EXIF orientation."""
     with ExitStack() as stack:
         with _reading(path):
-            driver = driver_of(path)
-            image = None if driver == "GTiff" else _header(path, stack.enter_context(path.open("rb")))
+            file = stack.enter_context(path.open("rb"))
+            driver, image = driver_of(file.peek()), None
+            if driver == "GTiff":
+                exif = _tiff_exif(file)
+            else:
+                image = _HEADERS[driver](file) if driver else Image.open(file, formats=("BMP", "WEBP"))
+                # The base class reads the header only; PNG's own method would decode every pixel for a late chunk.
+                exif = Image.Image.getexif(image)
+            orientation = exif.get(ExifTags.Base.Orientation, 1)
             if image is not None and image.width * image.height <= MAX_PIXELS:
                 source: Image.Image | Raster = image
             elif image is not None and (driver is None or {"interlace", "progressive"} & set(image.info)):
                 raise Image.DecompressionBombError  # its rows cannot be decoded in order
             else:
                 source = GdalRaster(path, stack.enter_context(closing(open_dataset(path))), bands)
-        yield source
+        yield source, orientation
 
 
-def _header(path: Path, file: IO[bytes]) -> Image.Image:
-    reader = _HEADERS.get(driver_of(path) or "")
-    return reader(file) if reader else Image.open(file, formats=("BMP", "WEBP"))
+def _tiff_exif(file: BufferedReader) -> Image.Exif:
+    """Empty for a GeoTIFF, whose orientation a GIS ignores, and for a BigTIFF, which is marked + and has no EXIF."""
+    exif = Image.Exif()
+    if b"*" in file.peek()[:4]:
+        exif.load_from_fp(file)
+    return Image.Exif() if _GEO_KEYS in exif else exif
 
 
 @contextmanager

@@ -81,9 +81,9 @@ def field_figure(model: Any, pixels: np.ndarray) -> Figure:
         row[0].set_ylabel(name)
         for axes, (title, field) in zip(row, panels.items(), strict=True):
             # A zero has no logarithm, and would be left blank.
-            shade = (field / (field.max() or 1)).clip(1e-4)
+            shade = (field / (field.max() or 1)).clip(1e-5)
             text = f"{title}\n{_SHARE:.0%} within a side of {field_side(field)}"
-            shown = _panel(axes, text, shade, cmap="magma", norm=LogNorm(1e-3, 1))
+            shown = _panel(axes, text, shade, cmap="magma", norm=LogNorm(1e-4, 1))
     figure.colorbar(shown, ax=grid, label="gradient, as a share of the panel's peak", shrink=0.8)
     return figure
 
@@ -127,7 +127,8 @@ def field_side(field: np.ndarray) -> int:
     distances = np.abs(places - np.average(places, 1, field.ravel())[:, None]).max(0)
     order = distances.argsort()
     held = field.ravel()[order].cumsum(dtype=np.float64)
-    return round(2 * float(distances[order[held.searchsorted(_SHARE * held[-1])]]) + 1)
+    inside = distances <= distances[order[held.searchsorted(_SHARE * held[-1])]]
+    return int(np.ptp(places[:, inside & (field.ravel() > 0)], axis=1).max()) + 1
 
 
 def _panel(axes: Any, title: str, values: np.ndarray, **style: Any) -> Any:
