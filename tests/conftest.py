@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import numpy as np
@@ -6,6 +7,8 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from msyolo.benchmark.synthetic import write_scenes
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 ROOT = Path(__file__).resolve().parents[1]
 

@@ -47,6 +47,9 @@ def run_arguments(parsed: argparse.Namespace) -> dict[str, Any]:
     """The parsed arguments as keywords. mmengine reads the local rank from the environment."""
     arguments = dict(vars(parsed))
     os.environ.setdefault("LOCAL_RANK", str(arguments.pop("local_rank")))
+    # Without a launcher, each of torchrun's processes would train alone, into the same folder.
+    if arguments["launcher"] == "none" and "TORCHELASTIC_RUN_ID" in os.environ:
+        arguments["launcher"] = "pytorch"
     return arguments
 
 

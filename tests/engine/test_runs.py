@@ -4,8 +4,10 @@ import json
 import shutil
 from functools import partial
 
+import numpy as np
 import pytest
 import torch
+from mmengine import MessageHub
 
 from msyolo.engine import testing, training
 from msyolo.engine.checkpoint import read_checkpoint
@@ -180,6 +182,17 @@ def test_a_checkpoint_cannot_run_code(tmp_path):
     with pytest.raises(UserError, match="not plain data"):
         read_checkpoint(tmp_path / "bad.pth")
     assert not (tmp_path / "ran").exists()
+
+
+def test_a_stock_checkpoint_opens_without_its_log(tmp_path):
+    hub = MessageHub.get_instance("stock")
+    hub.update_scalar("train/loss", 1.5)
+    hub.update_info("best", np.float64(0.5))
+    stored = {"state_dict": {"weight": torch.ones(2)}, "meta": {"epoch": 3}, "message_hub": hub.state_dict()}
+    torch.save(stored, tmp_path / "stock.pth")
+    opened = read_checkpoint(tmp_path / "stock.pth")
+    assert opened["state_dict"]["weight"].tolist() == [1, 1] and opened["meta"]["epoch"] == 3
+    assert opened["message_hub"]["log_scalars"] == {}
 
 
 @pytest.mark.parametrize("size", [0, 10, 100_000])

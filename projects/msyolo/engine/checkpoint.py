@@ -19,6 +19,25 @@ LAST = "last.pth"
 POINTER = "last_checkpoint"
 """The file in which mmengine's own resume looks for the path of the latest checkpoint."""
 
+# What the log inside a stock mmengine checkpoint is made of. None of these is imported or called.
+_LOG_OBJECTS = (
+    "builtins.getattr",
+    "mmengine.logging.history_buffer.HistoryBuffer",
+    "numpy.dtype",
+    "numpy.ndarray",
+    *(f"numpy.{core}.multiarray.{name}" for core in ("core", "_core") for name in ("_reconstruct", "scalar")),
+)
+
+
+class _Unread:
+    """Stands in for each of `_LOG_OBJECTS`, and keeps nothing."""
+
+    def __init__(self, *arguments: Any) -> None:
+        pass
+
+    def __setstate__(self, state: Any) -> None:
+        pass
+
 
 def plain(value: Any) -> Any:
     """A copy made of builtin containers, numbers, strings and CPU tensors. Anything else becomes its text."""
@@ -53,7 +72,8 @@ def read_checkpoint(path: str | Path) -> dict[str, Any]:
     if not Path(path).is_file():
         raise UserError(f"The checkpoint {path} is not a file. Training writes WORK_DIR/{LAST}.")
     try:
-        checkpoint = torch.load(path, map_location="cpu", weights_only=True)
+        with torch.serialization.safe_globals([(_Unread, name) for name in _LOG_OBJECTS]):
+            checkpoint = torch.load(path, map_location="cpu", weights_only=True)
     except pickle.UnpicklingError:
         raise UserError(
             f"{path} is not plain data, and opening it could run code. "
@@ -63,6 +83,7 @@ def read_checkpoint(path: str | Path) -> dict[str, Any]:
         raise UserError(f"{path} is cut short, or is not a PyTorch checkpoint.") from None
     if not isinstance(checkpoint, dict) or "state_dict" not in checkpoint:
         raise UserError(f"{path} has no state_dict entry, so it is not an OpenMMLab checkpoint.")
+    checkpoint.get("message_hub", {}).update(log_scalars={})
     if checkpoint.setdefault("meta", {}).get("msyolo_format", FORMAT) > FORMAT:
         raise UserError(f"{path} was written by a newer msyolo. Upgrade to open it.")
     return checkpoint

@@ -1,5 +1,6 @@
 """Ultralytics YOLO11 and YOLOv8 weights, oriented or upright, as a checkpoint of our baselines."""
 
+import copy
 import importlib.util
 import os
 import pickle
@@ -64,8 +65,12 @@ def _unpickle(source: str | Path) -> Any:
 
 @torch.no_grad()
 def _agree(model: Any, peer: nn.Module) -> bool:
-    """Whether both give the same class scores. Equal shapes do not prove equal activations or shortcuts."""
-    image = torch.rand(1, 3, 128, 128, generator=torch.Generator().manual_seed(0))
-    ours: Tensor = model.bbox_head.anchors(model.extract_feat(image)).logits.sigmoid()
+    """Whether both give the same class scores. Equal shapes do not prove equal activations or shortcuts.
+
+    Noise is far from what a network's BatchNorm has seen, and a deep one can blow float32 rounding up to any size.
+    """
+    image = torch.rand(1, 3, 128, 128, generator=torch.Generator().manual_seed(0)).double()
+    model, peer = copy.deepcopy(model).double(), peer.double()
+    ours: Tensor = model.bbox_head.anchors(model.extract_feat(image)).logits.sigmoid().double()
     theirs = peer(image)[0].mT[..., 4 : 4 + ours.shape[-1]]
     return ours.shape == theirs.shape and torch.allclose(ours, theirs, rtol=1e-2, atol=1e-6)

@@ -1,13 +1,15 @@
 """Mixed precision on whatever hardware has it."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import torch
+from mmengine.model import is_model_wrapper
 from mmengine.optim import OptimWrapper
 from torch import Tensor, nn
 
+from msyolo.models import YOLOHead
 from msyolo.registry import OPTIM_WRAPPERS
 
 
@@ -24,6 +26,8 @@ def fast_dtype(device: torch.device) -> torch.dtype:
 class AutoAmpOptimWrapper(OptimWrapper):
     """An `OptimWrapper` with autocast on a GPU or a CPU; mmengine's `AmpOptimWrapper` refuses a CPU.
 
+    Any head but the YOLO ones runs in float32.
+
     Args:
         dtype: "float32", "bfloat16" or "float16". By default, `fast_dtype`.
     """
@@ -37,8 +41,19 @@ class AutoAmpOptimWrapper(OptimWrapper):
     @contextmanager
     def optim_context(self, model: nn.Module) -> Iterator[None]:
         mixed = self.dtype != torch.float32
-        with super().optim_context(model), torch.autocast(self.device.type, self.dtype if mixed else None, mixed):
+        detector: Any = model.module if is_model_wrapper(model) else model
+        with ExitStack() as stack:
+            stack.enter_context(super().optim_context(model))
+            stack.enter_context(torch.autocast(self.device.type, self.dtype if mixed else None, mixed))
+            # MMRotate's heads compute boxes in whatever precision they are given, and bfloat16 moves them by pixels.
+            if mixed and hasattr(detector, "backbone") and not isinstance(getattr(detector, "bbox_head", 0), YOLOHead):
+                features = detector.neck if detector.with_neck else detector.backbone
+                stack.enter_context(features.register_forward_hook(self._end_mixed_precision))
             yield
+
+    def _end_mixed_precision(self, module: nn.Module, inputs: Any, maps: Sequence[Tensor]) -> tuple[Tensor, ...]:
+        torch.set_autocast_enabled(self.device.type, False)
+        return tuple(level.float() for level in maps)
 
     def backward(self, loss: Tensor, **kwargs: Any) -> None:
         super().backward(self.scaler.scale(loss), **kwargs)

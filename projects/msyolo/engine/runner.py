@@ -5,8 +5,10 @@ import platform
 from pathlib import Path
 from typing import Any
 
+import torch
 from mmengine import Config
-from mmengine.dist import master_only
+from mmengine.device import get_device
+from mmengine.dist import is_distributed, master_only
 from mmengine.logging import MMLogger
 from mmengine.model import is_model_wrapper
 from mmengine.runner import Runner as BaseRunner
@@ -15,6 +17,7 @@ from torch import nn
 from msyolo.errors import UserError
 
 from .checkpoint import check_fit, read_checkpoint
+from .distributed import join_on_cpu, wrap_on_cpu
 from .progress import announce, only_announcements
 
 _HEADER = b"# The full config of the run in this folder, as msyolo wrote it.\n"
@@ -30,11 +33,19 @@ def _keep_freed_memory() -> None:
 
 
 class Runner(BaseRunner):
-    """mmengine's `Runner`, with a quiet console, and with checkpoints that cannot run code when they load."""
+    """mmengine's `Runner`, channels-last, with a quiet console and with checkpoints that cannot run code."""
 
     def setup_env(self, env_cfg: dict[str, Any]) -> None:
+        if self.distributed and get_device() == "cpu" and not is_distributed():
+            join_on_cpu(self.launcher, env_cfg.get("dist_cfg", {}))
         super().setup_env(env_cfg)
         _keep_freed_memory()
+
+    def wrap_model(self, model_wrapper_cfg: dict[str, Any] | None, model: nn.Module) -> nn.Module:
+        nn.Module.to(model, memory_format=torch.channels_last)
+        if self.distributed and get_device() == "cpu":
+            return wrap_on_cpu(model, self.cfg.get("find_unused_parameters", False))
+        return super().wrap_model(model_wrapper_cfg, model)
 
     def build_logger(self, *args: Any, **kwargs: Any) -> MMLogger:
         logger = super().build_logger(*args, **kwargs)

@@ -10,6 +10,7 @@ from .losses import LogIoULoss, ProbIoULoss
 from .lsknet import LSKNet
 from .necks import YOLO11Neck, YOLOv8Neck
 from .pretrained import HubPretrained
+from .reppoints import SASAssigner
 
 __all__ = [
     "CentreOffsetCoder",
@@ -21,6 +22,7 @@ __all__ = [
     "LSKNet",
     "LogIoULoss",
     "ProbIoULoss",
+    "SASAssigner",
     "TaskAlignedAssigner",
     "YOLO11Backbone",
     "YOLO11Neck",
