@@ -3,7 +3,7 @@ import pytest
 import shapely
 import torch
 
-from msyolo.geometry import nms, rbox_iou, rbox_to_polygon, rotated_nms
+from msyolo.geometry import iou, nms, rbox_iou, rbox_to_polygon, rotated_nms
 from msyolo.geometry.rectangles import rectangle_intersection
 
 
@@ -29,8 +29,8 @@ def greedy(rboxes, scores, threshold, labels):
 @pytest.fixture
 def clipped_pairs(monkeypatch):
     """The number of pairs in each call of the polygon clipper."""
-    counts, clip = [], nms.rectangle_intersection
-    monkeypatch.setattr(nms, "rectangle_intersection", lambda a, b: counts.append(a.shape[1]) or clip(a, b))
+    counts, clip = [], iou.rectangle_intersection
+    monkeypatch.setattr(iou, "rectangle_intersection", lambda a, b: counts.append(a.shape[1]) or clip(a, b))
     return counts
 
 
@@ -59,7 +59,7 @@ def test_ships_moored_side_by_side_all_survive():
 def test_a_pile_of_30000_boxes_is_not_compared_pair_by_pair(clipped_pairs):
     rboxes, scores, _ = candidates(30000, 10)
     assert len(rotated_nms(rboxes, scores, 0.1)) < 10
-    assert sum(clipped_pairs) < 300_000 and max(clipped_pairs) <= nms._BLOCK**2
+    assert sum(clipped_pairs) < 300_000 and max(clipped_pairs) <= iou._PAIRS_PER_CHUNK
 
 
 def test_max_keep_stops_the_work(clipped_pairs):
@@ -83,8 +83,9 @@ def test_the_closed_form_equals_polygon_clipping(kind):
     elif kind == "far":
         a, b = (x + torch.tensor([40000, 40000, 0, 0, 0]) for x in (a, b))
     area = (a[:, 2] * a[:, 3]).abs()
-    expected = rbox_iou(a.double(), b.double(), aligned=True, mode="iof") * area
+    expected = rbox_iou(a.double().requires_grad_(), b.double(), aligned=True, mode="iof") * area
     assert ((rectangle_intersection(a.T, b.T) - expected).abs() <= 2e-5 * (1 + area)).all()
+    assert kind == "lattice" or not rectangle_intersection(a.T, b.T)[expected == 0].any()
 
 
 def test_boxes_with_no_area_or_no_position_suppress_nothing():

@@ -9,6 +9,7 @@ from torch import Tensor
 from .boxes import at_least_float32, corner_offsets, cross, order_corners, polygon_area, polygon_to_hbox
 from .convex import convex_area, convex_intersection
 from .hulls import convex_hull
+from .rectangles import rectangle_intersection
 
 # These bound the working memory to some tens of megabytes, whatever the number of boxes.
 _HULL_TESTS_PER_CHUNK = 1 << 20
@@ -23,6 +24,7 @@ class Shapes:
     corners: Tensor  # (N, K, 2), clockwise on screen
     areas: Tensor  # (N,)
     hboxes: Tensor  # (N, 4), in image coordinates
+    rboxes: Tensor | None = None  # (5, N), for rectangles that need no gradient
 
     @classmethod
     def from_rboxes(cls, rboxes: Tensor) -> "Shapes":
@@ -31,7 +33,8 @@ class Shapes:
         # One negative side would reverse the winding.
         rboxes = torch.cat([rboxes[:, :2], rboxes[:, 2:4].abs(), rboxes[:, 4:]], 1)
         origins, corners = rboxes[:, :2], corner_offsets(rboxes)
-        return cls(origins, corners, rboxes[:, 2] * rboxes[:, 3], polygon_to_hbox(corners + origins[:, None]))
+        areas, hboxes = rboxes[:, 2] * rboxes[:, 3], polygon_to_hbox(corners + origins[:, None])
+        return cls(origins, corners, areas, hboxes, None if rboxes.requires_grad else rboxes.T.contiguous())
 
     @classmethod
     def from_polygons(cls, polygons: Tensor) -> "Shapes":
@@ -55,9 +58,13 @@ class Shapes:
         """Overlap of self[rows] with other[columns], for indices (P,) -> (P,)."""
         parts = []
         for i, j in zip(rows.split(_PAIRS_PER_CHUNK), columns.split(_PAIRS_PER_CHUNK), strict=True):
-            moved = self.corners[i] + (self.origins[i] - other.origins[j])[:, None]
-            area, other_area = self.areas[i], other.areas[j]
-            shared = torch.minimum(convex_intersection(moved, other.corners[j]), torch.minimum(area, other_area))
+            if self.rboxes is not None and other.rboxes is not None:
+                shared = rectangle_intersection(self.rboxes.index_select(1, i), other.rboxes.index_select(1, j))
+            else:
+                moved = self.corners[i] + (self.origins[i] - other.origins[j])[:, None]
+                shared = convex_intersection(moved, other.corners[j])
+            area, other_area = self.areas.index_select(0, i), other.areas.index_select(0, j)
+            shared = torch.minimum(shared, torch.minimum(area, other_area))
             whole = area if mode == "iof" else area + (other_area - shared)
             parts.append(shared / torch.where(whole > 0, whole, 1))
         return torch.cat(parts)

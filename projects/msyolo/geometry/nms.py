@@ -3,14 +3,10 @@
 import torch
 from torch import Tensor
 
-from .boxes import at_least_float32
 from .iou import Shapes
-from .rectangles import rectangle_intersection
 
 # Larger blocks save calls, but clip more pairs whose better box turns out to be suppressed itself.
 _BLOCK = 384
-# Boxes that do not meet can show this much IoU through rounding.
-_LEAST_THRESHOLD = 1e-5
 
 
 @torch.no_grad()
@@ -25,7 +21,7 @@ def rotated_nms(
     order = scores.argsort(descending=True, stable=True)
     if len(order) < 2:
         return order[:max_keep]
-    rivals = _Rivals(at_least_float32(boxes), labels, max(iou_threshold, _LEAST_THRESHOLD))
+    rivals = _Rivals(boxes, labels, iou_threshold)
     kept = order[:0]
     for block in order.split(_BLOCK):
         if max_keep is not None and len(kept) >= max_keep:
@@ -42,13 +38,12 @@ class _Rivals:
 
     def __init__(self, boxes: Tensor, labels: Tensor | None, threshold: float) -> None:
         self.labels, self.threshold = labels, threshold
-        self.rboxes = boxes.T if boxes.ndim == 2 else None
         self.shapes = Shapes.from_rboxes(boxes) if boxes.ndim == 2 else Shapes.from_polygons(boxes)
         # Two boxes conflict when they share more than the sum of their quotas.
-        self.quotas = self.shapes.areas * (threshold / (1 + threshold))
+        quotas = self.shapes.areas * (threshold / (1 + threshold))
         low, high = self.shapes.hboxes.T.split(2)
         # The margin covers the rounding of hulls far from the origin.
-        self.bounds = torch.cat([low, high + 1e-6 * high.abs(), self.quotas[None]])
+        self.bounds = torch.cat([low, high + 1e-6 * high.abs(), quotas[None]])
 
     def conflicts(self, better: Tensor, worse: Tensor) -> tuple[Tensor, Tensor]:
         """Positions of each such pair in the indices `better` and `worse`, which may be the same sorted block."""
@@ -63,16 +58,9 @@ class _Rivals:
         rows, columns = possible.nonzero(as_tuple=True)
         if not len(rows):
             return rows, columns
-        (chosen,) = self._exceed(better.index_select(0, rows), worse.index_select(0, columns)).nonzero(as_tuple=True)
+        overlap = self.shapes.overlap(self.shapes, better.index_select(0, rows), worse.index_select(0, columns))
+        (chosen,) = (overlap > self.threshold).nonzero(as_tuple=True)
         return rows[chosen], columns[chosen]
-
-    def _exceed(self, i: Tensor, j: Tensor) -> Tensor:
-        if self.rboxes is None:
-            return self.shapes.overlap(self.shapes, i, j) > self.threshold
-        a, b = self.rboxes.index_select(1, i), self.rboxes.index_select(1, j)
-        # Rounding must not let a pair share more than the smaller one's area.
-        shared = torch.minimum(rectangle_intersection(a, b), torch.minimum(self.shapes.areas[i], self.shapes.areas[j]))
-        return shared > self.quotas[i] + self.quotas[j]
 
 
 def _survivors(count: int, better: Tensor, worse: Tensor) -> Tensor:

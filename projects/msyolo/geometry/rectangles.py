@@ -8,8 +8,7 @@ def rectangle_intersection(a: Tensor, b: Tensor) -> Tensor:
     """Area shared by rboxes given as columns, a (5, P) and b (5, P), pair by pair -> (P,).
 
     In the frame of b, clamping the outline of a into b leaves a curve around their intersection, whose area is the
-    integral of y dx. That has no cases, so it takes a fraction of the operations of `convex_intersection`. Boxes that
-    do not meet give rounding noise rather than an exact zero.
+    integral of y dx. That has no cases, so it takes a fraction of the operations of `convex_intersection`.
     """
     dx, dy, _, _, turn = a - b
     cos, sin = b[4].cos(), b[4].sin()
@@ -27,4 +26,7 @@ def rectangle_intersection(a: Tensor, b: Tensor) -> Tensor:
     (enter, leave), (first, last) = heights, heights.clamp(-bottom, bottom)
     jump = (((first + last) / 2 - enter) / (leave - enter)).nan_to_num_(0).clamp_(0, 1)
     # An edge with no width in the strip may have no slope either.
-    return (inside.diff(dim=0) * torch.lerp(last, first, jump)).nan_to_num_(0).sum(0).abs_()
+    terms = (inside.diff(dim=0) * torch.lerp(last, first, jump)).nan_to_num_(0)
+    area = terms.sum(0).abs_()
+    # For boxes that do not meet, the terms cancel but for rounding.
+    return area * (area > 4 * torch.finfo(area.dtype).eps * terms.abs_().sum(0))
