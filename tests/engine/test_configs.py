@@ -4,7 +4,7 @@ import mmrotate
 import pytest
 from mmengine import Config
 from mmengine.hub import get_config
-from mmengine.registry import DATASETS, DefaultScope
+from mmengine.registry import DATASETS, MODELS, DefaultScope
 
 from msyolo.engine.data import point_at
 from msyolo.engine.editing import check_num_classes, input_size, load_config, set_epochs, set_input_size
@@ -12,7 +12,8 @@ from msyolo.engine.recipes import apply_recipe
 from msyolo.errors import UserError
 from msyolo.formats import dior, nwpu, read_dataset
 
-SHIPPED = sorted((Path(__file__).parents[2] / "configs").glob("[!_]*/*.py"))
+CONFIGS = Path(__file__).parents[2] / "configs"
+SHIPPED = sorted(path for path in CONFIGS.glob("[!_]*/**/*.py") if path.parent.name != "suites")
 
 
 @pytest.fixture
@@ -21,10 +22,14 @@ def cfg(configs):
 
 
 @pytest.mark.parametrize("path", SHIPPED, ids=lambda path: path.stem)
-def test_every_config_builds_with_its_datasets_classes(path, build):
-    classes = load_config(path).train_dataloader.dataset.metainfo.classes
-    assert build(path.stem).bbox_head.num_classes == len(classes)
-    assert classes == {"dior-r": dior.CLASSES, "nwpu": nwpu.CLASSES}.get(path.stem.split("_")[1], classes)
+def test_every_config_builds_with_its_datasets_classes(path):
+    cfg = load_config(path)
+    classes = cfg.train_dataloader.dataset.metainfo.classes
+    with DefaultScope.overwrite_default_scope(cfg.default_scope):
+        model = MODELS.build(cfg.model)
+    assert {each.num_classes for each in model.modules() if hasattr(each, "num_classes")} - {1} == {len(classes)} - {1}
+    assert classes == {"dior-r": dior.CLASSES, "nwpu": nwpu.CLASSES}.get(path.stem.split("_")[-1], classes)
+    assert input_size(cfg) == input_size({"test_dataloader": cfg.train_dataloader})
 
 
 @pytest.mark.parametrize(

@@ -8,3 +8,4 @@ model = dict(
     bbox_head=dict(num_classes=20),
     test_cfg=dict(score_thr=0.001),
 )
+find_unused_parameters = True  # the head inherits a weight, moment_transfer, that it never uses

@@ -1,0 +1,70 @@
+"""A training step and a prediction with each distinct detector, through its own shipped pipeline."""
+
+from pathlib import Path
+
+import pytest
+import torch
+from mmengine.dataset import pseudo_collate
+from mmengine.registry import DATASETS, MODELS, DefaultScope
+
+from msyolo.engine import AutoAmpOptimWrapper
+from msyolo.engine.editing import nested
+from msyolo.engine.training import configure
+from msyolo.evaluation.metric import to_detections
+
+CONFIGS = Path(__file__).parents[2] / "configs"
+DETECTORS = sorted([*CONFIGS.glob("baselines/*.py"), *CONFIGS.glob("hybrids/*.py"), *CONFIGS.glob("*/*[nb]_dior-r.py")])
+SIZE = 96
+
+
+def shrink(model):
+    """Fewer proposals and detections, which is all that makes a 96 px step slow."""
+    model.backbone.init_cfg = None
+    for node in nested([model.get("train_cfg"), model.get("test_cfg")]):
+        node.update({key: 16 for key in node.keys() & {"num", "nms_pre", "max_per_img"}})
+        node.update({key: 0 for key in node.keys() & {"score_thr"}})
+
+
+def configured_strides(model):
+    keys = ("strides", "point_strides", "featmap_strides")
+    return [list(node[key]) for node in nested(model) for key in keys if key in node]
+
+
+@pytest.mark.parametrize("path", dict.fromkeys(DETECTORS), ids=lambda path: path.stem)
+def test_a_step_with_and_without_objects_then_a_prediction(path, scenes):
+    cfg, _ = configure(path, scenes, SIZE)
+    shrink(cfg.model)
+    with DefaultScope.overwrite_default_scope(cfg.default_scope):
+        model = torch.nn.Module.to(MODELS.build(cfg.model), memory_format=torch.channels_last)
+        learned, tested = (DATASETS.build(loader.dataset) for loader in (cfg.train_dataloader, cfg.test_dataloader))
+        full, empty = learned[0], learned[1]
+        assert len(full["data_samples"].gt_instances) > 0
+        empty["data_samples"].gt_instances = empty["data_samples"].gt_instances[:0]
+
+        for batch in ([full, empty], [empty]):
+            model.zero_grad()
+            loss, _ = model.parse_losses(model(**model.data_preprocessor(pseudo_collate(batch), True), mode="loss"))
+            loss.backward()
+            # Several processes need a gradient for every weight, in every step.
+            learning = {name: weight.grad for name, weight in model.named_parameters() if weight.requires_grad}
+            assert cfg.get("find_unused_parameters") or [name for name, grad in learning.items() if grad is None] == []
+            assert all(grad.isfinite().all() for grad in learning.values() if grad is not None)
+            assert loss.isfinite() and loss > 0
+
+        with torch.no_grad():
+            (result,) = model.eval().test_step(pseudo_collate([tested[0]]))
+            strides = [256 // level.shape[-1] for level in model.extract_feat(torch.zeros(1, 3, 32, 256))]
+    found = to_detections(result.pred_instances)
+    assert len(found.scores) > 0 and found.polygons.shape[1:] == (4, 2) and set(found.labels) <= {0, 1, 2}
+    assert all(each == strides[: len(each)] for each in configured_strides(cfg.model))
+
+
+def test_mixed_precision_ends_before_an_mmrotate_head(build):
+    model = build("msyolo11-n-rtmdet-r_dior-r")
+    wrapper = AutoAmpOptimWrapper(torch.optim.SGD(model.parameters()), "bfloat16")
+    seen = []
+    model.backbone.register_forward_hook(lambda *call: seen.append(call[-1][0].dtype))
+    for _ in range(2):
+        with wrapper.optim_context(model):
+            assert {level.dtype for part in model(torch.rand(2, 3, 64, 64)) for level in part} == {torch.float32}
+    assert seen == [torch.bfloat16] * 2
