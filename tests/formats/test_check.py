@@ -136,8 +136,8 @@ def test_an_image_that_declares_an_absurd_size_is_an_error(folder):
 @pytest.fixture
 def opened(monkeypatch):
     """The images whose headers are read."""
-    paths, image_size = [], contents.image_size
-    monkeypatch.setattr(contents, "image_size", lambda path: paths.append(path) or image_size(path))
+    paths, image_size = [], contents.quick_image_size
+    monkeypatch.setattr(contents, "quick_image_size", lambda path: paths.append(path) or image_size(path))
     return paths
 
 
@@ -162,3 +162,8 @@ def test_files_too_new_for_their_times_to_be_trusted_are_read_again(folder, open
     root = folder(labelled({"images/a.png": None}))
     read_dataset(root), read_dataset(root)
     assert len(opened) == 2
+
+
+def test_control_codes_in_names_are_shown_as_text(folder):
+    data, problems = check(folder({"images/a.png": None, "labelTxt/a.txt": SHIP.replace("ship", "\x1b[2J船")}))
+    assert "\\x1b[2J船" in format_text(summarise(data, problems), problems)

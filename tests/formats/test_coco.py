@@ -73,6 +73,7 @@ def test_classes_go_by_id_without_roboflows_group(folder):
         ("{}/labels.json", "{}/data/a.jpg", "a.jpg"),
         ("{}/annotations/all.json", "{}/images/a.jpg", "images\\a.jpg"),
         ("{}.json", "pictures/{}/a.jpg", "pictures/{}/a.jpg"),
+        ("{}.json", "{}_images/a.jpg", "a.jpg"),
         ("{}.json", "{}/a.jpg", "D:\\old\\a.jpg"),
     ],
 )

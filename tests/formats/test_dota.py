@@ -55,7 +55,7 @@ def test_an_unlabelled_test_folder_is_no_test_split(folder, test_labels):
     assert data.default_test_split == "val"
     assert [sample.name for sample in data.split("all")] == ["a", "b"]
     assert [(sample.name, sample.width) for sample in data.unlabelled["test"]] == [("c", 200)]
-    assert data.notes == ["The test split has no labels, so its images are left out (1)."]
+    assert data.notes == ["The test split has no labels, so its images (1) are not trained on or scored."]
 
 
 def test_trainval_trains_without_the_images_of_val(folder):

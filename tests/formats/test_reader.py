@@ -94,6 +94,18 @@ def test_classes_match_in_any_case(folder, classes, expected, indices):
     assert (data.classes, data.split("all")[0].labels.tolist()) == (expected, indices)
 
 
+def test_class_names_are_tidied_and_match_in_any_form(folder):
+    root = folder({"images/a.jpg": None, "labels/a.txt": "1 .5 .5 .1 .1", "classes.txt": "oil\xa0 tank\nque\u0301"})
+    assert read_dataset(root).classes == ("oil tank", "qu\xe9")
+    assert read_dataset(root, ["QU\xc9"]).samples[0].labels.tolist() == [0]
+
+
+def test_a_jpeg_named_png(folder):
+    root = folder({"images/a.jpg": None, "labelTxt/a.txt": SHIP})
+    (root / "images/a.jpg").rename(root / "images/a.png")
+    assert [(sample.width, sample.height) for sample in read_dataset(root).samples] == [(200, 100)]
+
+
 def test_given_classes(folder):
     root = folder({"images/a.jpg": None, "labelTxt/a.txt": f"\n{SHIP}"})
     assert read_dataset(root, "ship").classes == ("ship",)

@@ -71,6 +71,13 @@ def test_split_layouts(folder, layout):
     assert all(len(sample.labels) == 1 for sample in data.split("all"))
 
 
+def test_lists_tell_images_of_one_name_apart_by_their_folder(folder):
+    root = folder(files("{}/x/a", "{}/y/a") | {"train.txt": "y/a", "val.txt": "images/x/a.jpg"})
+    assert [sample.image.parent.name for sample in read_dataset(root).samples] == ["y", "x"]
+    with pytest.raises(UserError, match=r"val\.txt:1: several images are named 'a'"):
+        read_dataset(folder({"val.txt": "a"}))
+
+
 def test_doubtful_splits_are_noted(folder):
     data = read_dataset(folder(FLAT | {"data.yaml": "train: images\nval: images\ntest: gone"}))
     assert len(data.split("all")) == 1

@@ -3,7 +3,7 @@
 import hashlib
 import os
 import warnings
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -24,11 +24,10 @@ _SLACK = 0.5  # pixels by which rounding may push a corner out of the image
 def quick_check(dataset: Dataset) -> list[str]:
     """The part of `check` that decodes no sound image: notes on leaks and stray boxes, and an error for a cut file."""
     problems = Problems()
-    groups = defaultdict(list)
-    for sample in dataset.samples:
-        groups[problems.attempt(sample.image, _peek, sample.image)].append(sample)
+    peeks = {sample: problems.attempt(sample.image, _peek, sample.image) for sample in dataset.samples}
     problems.raise_errors()
-    suspects = [sample for group in groups.values() if group[1:] for sample in group]
+    splits_with = Counter(peek for found in dataset.splits.values() for peek in {peeks[sample] for sample in found})
+    suspects = [sample for sample, peek in peeks.items() if splits_with[peek] > 1]
     _find_leaks(dataset, suspects, lambda sample: problems.attempt(sample.image, _file_hash, sample.image), problems)
     _find_stray_boxes(dataset, problems)
     _find_untrained_classes(dataset, problems)

@@ -1,13 +1,18 @@
 """Class names to indices. Letter case never tells two classes apart, and nor does a space, - or _ between words."""
 
+import unicodedata
 from collections.abc import Iterable, Sequence
 
 from msyolo.errors import UserError
-from msyolo.formats.labels import fold
+
+
+def _tidy(name: str) -> str:
+    """Accents in one form, and one plain space for each run of spaces, tabs and line ends."""
+    return " ".join(unicodedata.normalize("NFC", name).split())
 
 
 def class_key(name: str) -> str:
-    return fold(name).replace(" ", "_").replace("-", "_")
+    return _tidy(name).casefold().replace(" ", "_").replace("-", "_")
 
 
 class Classes:
@@ -26,7 +31,7 @@ class Classes:
         count = 1 + max((kind for kind in kinds if isinstance(kind, int)), default=-1)
         # Of `Ship` and `ship`, the lower-case spelling sorts last, and so stays.
         names = declared or [str(index) for index in range(count)] or sorted(sorted(map(str, kinds)), key=str.casefold)
-        return cls(list({class_key(name): name for name in names}.values()))
+        return cls(list({class_key(name): _tidy(name) for name in names}.values()))
 
     def find(self, kind: str | int) -> int | None:
         """The index of a class given by name or number, if it is one of these."""

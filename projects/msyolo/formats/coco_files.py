@@ -114,7 +114,7 @@ def _fit(root: Path, path: Path, split: str, image: Path) -> tuple[bool, ...]:
     """How well an image's folder suits a COCO file: not another split's, this split's, and under a usual name."""
     relative = os.path.relpath(image.parent, root).casefold()
     own = _split_of(relative)
-    usual = all(part in (*IMAGE_FOLDERS, ".") or _SPLIT_FOLDER.fullmatch(part) for part in relative.split(os.sep))
+    usual = all(word in (*IMAGE_FOLDERS, *_SPLITS) for word in re.findall(r"[^\W\d_]+", relative))
     return own in (split, UNSPLIT), usual or image.parent == path.parent, own == split
 
 

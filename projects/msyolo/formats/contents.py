@@ -1,5 +1,6 @@
 """Reading each image's header and label file, which is most of the cost of opening a dataset."""
 
+import math
 import time
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -7,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from msyolo.formats.images import image_size
+from msyolo.formats.jpeg import quick_image_size
 from msyolo.formats.labels import Label, are_fractions
 from msyolo.formats.layout import Entry, Layout, Size
 from msyolo.formats.problems import Problems
@@ -58,7 +59,7 @@ def _stamps(entries: Sequence[Entry]) -> tuple[list[tuple[int, ...]], int]:
 
 
 def _read(entry: Entry, layout: Layout, problems: Problems) -> Content | None:
-    size = problems.attempt(entry.image, image_size, entry.image)
+    size = problems.attempt(entry.image, quick_image_size, entry.image)
     path, labels = entry.label_file, list[Label]()
     if path is not None:
         labels = problems.attempt(path, layout.parse, path, entry.image, size, problems) or []
@@ -84,4 +85,4 @@ def _has_area(corners: Sequence[float]) -> bool:
     x, y, ax, ay, bx, by, cx, cy = corners
     ax, ay, bx, by, cx, cy = ax - x, ay - y, bx - x, by - y, cx - x, cy - y
     spread = max(abs(ax * by - ay * bx), abs(ax * cy - ay * cx), abs(bx * cy - by * cx))
-    return spread > 0.01 * max(abs(ax), abs(ay), abs(bx), abs(by), abs(cx), abs(cy))
+    return spread > 0.01 * math.hypot(ax, ay, bx, by, cx, cy)

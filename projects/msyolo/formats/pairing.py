@@ -74,6 +74,8 @@ def listed_splits(lists: dict[str, Path], entries: Sequence[Entry], problems: Pr
     by_name = defaultdict(list)
     for entry in entries:
         by_name[fold(entry.name)].append(entry)
+    for entry in [entry for found in by_name.values() if found[1:] for entry in found]:
+        by_name[fold(f"{entry.image.parent.name}/{entry.name}")].append(entry)
 
     def read(path: Path) -> list[Entry]:
         return problems.each(path, lambda row: _listed_entry(by_name, path, *row), read_lines(path))
@@ -94,8 +96,8 @@ def _listed_entry(by_name: dict[str, list[Entry]], path: Path, line: int, text: 
     if not found:
         raise LineError(path, line, f"there is no image named {quote(name)}. Add it, or remove this line.")
     if found[1:]:
-        folder = PureWindowsPath(text).parent.name
-        found = [entry for entry in found if entry.name == name and folder in ("", entry.image.parent.name)]
+        found = by_name.get(fold(f"{PureWindowsPath(text).parent.name}/{name}"), found)
+        found = [entry for entry in found if entry.name == name]
     if len(found) != 1:
         raise LineError(path, line, f"several images are named {quote(name)}. Write the folder too, as in a/{name}.")
     return found[0]

@@ -65,11 +65,14 @@ def read_past_errors(root: Path, given: Sequence[str] | None, problems: Problems
     if given is not None and any(isinstance(kind, int) for kind in kinds):
         notes.append(f"The dataset does not name its classes, so 0, 1, ... are taken as: {some(classes.names)}.")
     indices = {kind: index for kind in kinds if (index := classes.find(kind)) is not None}
-    for entry, content in contents.items() if len(indices) < len(kinds) else ():
+    known = ", ".join(classes.names)
+    unknown = {
+        kind: f"unknown class {quote(str(kind))}. The known classes: {known}." for kind in kinds - indices.keys()
+    }
+    for entry, content in contents.items() if unknown else ():
         for kind, line in zip(content.kinds, content.lines, strict=True):
-            if kind not in indices:
-                message = f"unknown class {quote(str(kind))}. The known classes: {', '.join(classes.names)}."
-                problems.error(entry.label_file or root, line, message)
+            if kind in unknown:
+                problems.error(entry.label_file or root, line, unknown[kind])
     _warn_of_entries(splits, layout, problems)
     labelled, bare = (_samples(part, contents, indices) for part in (splits, unlabelled))
     return Dataset(root, source.folder, source.format, classes.names, labelled, notes, bare)
@@ -95,7 +98,7 @@ def _take_unlabelled(splits: _Splits, contents: dict[Entry, Content], notes: lis
     taken = {}
     for split, found in splits.items():
         if found and not any(contents[entry].kinds for entry in found):
-            notes.append(f"The {split} split has no labels, so its images are left out ({len(found)}).")
+            notes.append(f"The {split} split has no labels, so its images ({len(found)}) are not trained on or scored.")
             taken[split], splits[split] = found, []
     return taken
 

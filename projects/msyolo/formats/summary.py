@@ -1,5 +1,6 @@
 """The report of a data check, as plain data and as text."""
 
+import re
 from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
@@ -12,6 +13,8 @@ from msyolo.formats.records import Dataset, Sample
 
 _SIZES = (0, 8, 16, 32, 96)  # COCO's small objects end at 32 px, and its large ones start at 96
 _WARNINGS_SHOWN = 20
+# Names may hold a terminal's control codes, or bytes that are not UTF-8.
+_UNPRINTABLE = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 def summarise(dataset: Dataset | None, problems: Problems, sheet: Path | None = None) -> dict[str, Any]:
@@ -33,7 +36,7 @@ def summarise(dataset: Dataset | None, problems: Problems, sheet: Path | None = 
         "unlabelled": {split: len(found) for split, found in dataset.unlabelled.items()} if dataset else {},
         "per_class": {name: {split: counts[split][index] for split in counts} for index, name in enumerate(classes)},
         "object_sizes": _object_sizes(samples),
-        "image_sides": {"min": sides[0], "median": sides[len(sides) // 2], "max": sides[-1]} if sides else {},
+        "image_sides": {"min": sides[0], "median": sides[(len(sides) - 1) // 2], "max": sides[-1]} if sides else {},
         "notes": dataset.notes if dataset else [],
         "contact_sheet": sheet and str(sheet),
         "problems": [
@@ -72,7 +75,7 @@ def format_text(summary: dict[str, Any], problems: Problems) -> str:
     sheet = [f"Contact sheet: {summary['contact_sheet']}"] if summary["contact_sheet"] else []
     blocks.append([*sheet, f"Errors: {errors:,}. Warnings: {len(problems) - errors:,}."])
     text = "\n\n".join("\n".join(block) for block in blocks if block)
-    return text.encode(errors="backslashreplace").decode()  # a file's name need not be UTF-8
+    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def _counts(summary: dict[str, Any]) -> list[list[str]]:

@@ -80,10 +80,12 @@ class XmlFile:
         return element
 
     def numbers(self, parent: Element, tags: Sequence[str]) -> list[float]:
-        with suppress(ValueError):
+        try:
             values = [float(parent.findtext(tag, "")) for tag in tags]
-            if sum(map(abs, values)) <= MAX_COORDINATE:
-                return values
+        except ValueError:
+            values = [math.nan]
+        if math.hypot(*values) <= MAX_COORDINATE:
+            return values
         # Something is amiss, so it is worth finding the lines.
         cells = [self.find(parent, tag) for tag in tags]
         return [numbers([cell.text or ""], self.path, self.line(cell))[0] for cell in cells]

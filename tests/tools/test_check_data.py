@@ -1,0 +1,36 @@
+import json
+import runpy
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+
+@pytest.fixture
+def run(monkeypatch, tmp_path, capsys):
+    def run(*arguments):
+        monkeypatch.chdir(tmp_path)
+        monkeypatch.setattr(sys, "argv", ["check_data.py", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            runpy.run_path(str(Path(__file__).parents[2] / "tools/check_data.py"), run_name="__main__")
+        return stop.value.code, capsys.readouterr().out
+
+    return run
+
+
+def test_a_sound_dataset(run, scenes, tmp_path):
+    status, text = run(scenes)
+    assert status == 0 and "Format: dota" in text and "Errors: 0" in text
+    assert [path.name for path in (tmp_path / "work_dirs/check_data").iterdir()] == [f"{scenes.name}.png"]
+
+
+def test_an_error_gives_status_1_and_still_only_json(run, scenes, tmp_path):
+    label_file = next(shutil.copytree(scenes, tmp_path / "set").rglob("*.txt"))
+    label_file.write_text("\nwhat")
+    status, text = run("set", "--json")
+    report = json.loads(text)
+    errors = [(each["file"], each["line"]) for each in report["problems"] if each["level"] == "error"]
+    assert (status, report["images"], errors) == (1, 7, [(str(label_file), 2)])
+    status, text = run("gone", "--json")
+    assert (status, json.loads(text).keys()) == (1, report.keys())
