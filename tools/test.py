@@ -1,4 +1,7 @@
-"""Score a checkpoint. Prints a table per class, and writes metrics.json and predictions/Task1_<class>.txt."""
+"""Score a checkpoint. Prints a table per class, and writes metrics.json, predictions/Task1_<class>.txt and charts.
+
+A split with no labels gets submission.zip instead of scores.
+"""
 
 import argparse
 

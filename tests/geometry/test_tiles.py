@@ -7,7 +7,7 @@ import torch
 
 from msyolo.errors import UserError
 from msyolo.geometry import rbox_to_polygon
-from msyolo.geometry.tiles import merge_tiles, tile_windows
+from msyolo.geometry.tiles import cut_polygons, merge_tiles, tile_windows
 from msyolo.scoring import Detections
 
 TWO = np.array([[0, 0, 256, 256], [192, 0, 448, 256]])
@@ -116,3 +116,33 @@ def test_one_tile_is_left_as_it_is_and_nothing_gives_nothing():
     assert np.array_equal(merge_tiles(TWO[:1], [found])[0], found.polygons)
     assert merge_tiles(TWO, [tile(window, [], []) for window in TWO])[0].shape == (0, 4, 2)
     assert len(merge_tiles(TWO, [tile(TWO[0], [[246, 50, 20, 20, 0]], [0.9]), tile(TWO[1], [], [])])[0]) == 0
+
+
+def test_a_corner_scrap_boxed_at_another_angle_does_not_swell_the_joined_box():
+    ship = [[236, 170, 200, 12, math.pi / 4]]
+    windows = tile_windows(448, 448, 256, 64)
+    parts = [shapely.Polygon(corners(ship)[0]) & shapely.box(*window) for window in windows]
+    boxes = [part.envelope if part.area < 1000 else part.oriented_envelope for part in parts]
+    found = [
+        Detections(np.array([box.exterior.coords[:4]]) - window[:2], np.ones(1), np.zeros(1, int))
+        for box, window in zip(boxes, windows, strict=True)
+    ]
+    polygons, _, _ = merge_tiles(windows, found)
+    assert overlaps(polygons, corners(ship)).tolist() == [[pytest.approx(1)]]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_cut_labels_are_the_rectangles_around_what_each_tile_shows(seed):
+    rboxes = np.random.default_rng(seed).uniform([60, 60, 30, 6, -2], [240, 240, 100, 25, 2], (20, 5))
+    windows, polygons = tile_windows(300, 300, 100, 25), corners(rboxes)
+    for window, (indices, pieces, shares) in zip(windows, cut_polygons(polygons, windows), strict=True):
+        areas = shapely.area(shapely.polygons(polygons) & shapely.box(*window))
+        assert indices.tolist() == np.flatnonzero(areas).tolist()
+        assert shares == pytest.approx(areas[indices] / rboxes[indices, 2:4].prod(1))
+        assert overlaps(pieces[areas[indices] > 4], seen(rboxes, window).polygons).diagonal() == pytest.approx(1)
+
+
+def test_the_scenes_own_edge_cuts_nothing():
+    polygons = corners([[5, 250, 60, 20, 0.5]])
+    (indices, pieces, shares), (nothing, _, _) = cut_polygons(polygons, TWO)
+    assert (indices.tolist(), shares.tolist(), len(nothing)) == ([0], [1], 0) and np.array_equal(pieces, polygons)

@@ -206,14 +206,16 @@ def test_a_class_with_no_objects_stays_out_of_the_means():
     scores = score([truth([square(0), square(50)], [0, 1])], [found([square(0), square(90)], labels=[0, 2])], CLASSES)
     assert column(scores, "AP50") == column(scores, "precision") == [1, 0, None]
     assert scores["mAP50"] == scores["f1"] == 0.5
-    assert format_table(json.loads(json.dumps(scores, allow_nan=False))).splitlines() == [
+    lines = format_table(json.loads(json.dumps(scores, allow_nan=False))).splitlines()
+    assert [line.split()[:2] for line in lines[6:12]] == [[key, "0.500"] for key in SUMMARY[:6]]
+    assert "leaderboards" in lines[10] and "Ultralytics" in lines[11]
+    assert lines[:6] + lines[12:] == [
         "class  objects        P        R       F1     AP50     AP75  AP50_95",
         "ship         1    1.000    1.000    1.000    1.000    1.000    1.000",
         "plane        1    0.000    0.000    0.000    0.000    0.000    0.000",
         "tank         0        -        -        -        -        -        -",
         "all          2    0.500    0.500    0.500    0.500    0.500    0.500",
         "",
-        "mAP50 0.500  mAP75 0.500  mAP50_95 0.500  mAP50_small 0.500  mAP50_voc07 0.500  mAP50_probiou 0.500",
         "P, R and F1 are at confidence 0.9, where the mean F1 is best.",
     ]
 

@@ -1,7 +1,7 @@
 """An mmengine dataset over any folder that `msyolo.formats` reads."""
 
 import statistics
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,27 +9,35 @@ import torch
 from mmengine.dataset import BaseDataset
 from mmengine.logging import print_log
 
+from msyolo.errors import UserError
 from msyolo.formats import Sample, read_dataset
+from msyolo.formats.scenes import Tile, cut_scene, default_overlap
+from msyolo.formats.tileset import Placement, Scene, scored_scenes, select, tile_side
 from msyolo.geometry import order_corners
 from msyolo.registry import DATASETS
 from msyolo.scoring import Truth
 
+from .crops import Crop
+from .loading import LoadSample
 from .mosaic import MosaicAffine
+
+_FOR_SCORING = ("scene", "truth", "placement", "crop")
+
+
+def _instances(source: Sample | Tile) -> list[dict[str, Any]]:
+    """Difficult objects are learned like any other. Only scoring ignores them."""
+    corners = order_corners(torch.tensor(source.polygons)).flatten(1).tolist()
+    rows = zip(corners, source.labels.tolist(), strict=True)
+    return [{"bbox": box, "bbox_label": label, "ignore_flag": 0} for box, label in rows]
 
 
 def _record(sample: Sample) -> dict[str, Any]:
-    corners = order_corners(torch.tensor(sample.polygons)).flatten(1).tolist()
     return {
         "img_id": sample.name,
         "img_path": str(sample.image),
         "height": sample.height,
         "width": sample.width,
-        # Difficult objects are learned like any other. Only scoring ignores them.
-        "instances": [
-            {"bbox": box, "bbox_label": label, "ignore_flag": 0}
-            for box, label in zip(corners, sample.labels.tolist(), strict=True)
-        ],
-        "truth": Truth(sample.polygons, sample.labels, sample.difficult),
+        "instances": _instances(sample),
     }
 
 
@@ -37,31 +45,76 @@ def _record(sample: Sample) -> dict[str, Any]:
 class FolderDataset(BaseDataset):
     """One split of a folder. Labels are `qbox` instances, and images with no objects stay in.
 
-    In test mode, every data sample carries its labels as read, in `truth`, for `msyolo.DetectionMetric`.
+    In test mode, data samples carry what `msyolo.DetectionMetric` needs: `scene`, the name of the whole image;
+    `placement`, for a tile of it; and `truth`, its labels as read, on the first of its samples.
 
     Args:
         data_root: The folder, in any supported layout.
         split: train, val, test, trainval or all. None is test, or val where there is no labelled test split.
         metainfo: Its `classes` fix the class order, and any other class is an error. By default, the folder's.
-        **kwargs: `pipeline`, `test_mode`, `indices` and the rest of `BaseDataset`'s arguments.
+        indices: Which of the split's images to use, before any tiling.
+        tile: Cut each image into overlapping tiles of this many of its own pixels. 0 keeps images whole.
+        cache_dir: Where to keep the decoded scenes, if their tiles are read in random order.
+        **kwargs: `pipeline`, `test_mode` and the rest of `BaseDataset`'s arguments.
     """
 
     def __init__(
-        self, data_root: str, split: str | None = "train", metainfo: dict[str, Any] | None = None, **kwargs: Any
+        self,
+        data_root: str,
+        split: str | None = "train",
+        metainfo: dict[str, Any] | None = None,
+        indices: int | Sequence[int] | None = None,
+        tile: int = 0,
+        cache_dir: str | None = None,
+        **kwargs: Any,
     ) -> None:
-        self.split = split
+        self.split, self.indices, self.tile, self.cache_dir = split, indices, tile, cache_dir
         # Shared memory, so that loader workers which outlive an epoch see the changes.
         self._epoch_state = torch.tensor([-1, 0, 1]).share_memory_()
         super().__init__(data_root=data_root, metainfo=metainfo, **kwargs)
+        if tile and not any(isinstance(step, LoadSample) for step in self.pipeline.transforms):
+            raise UserError(
+                "Only msyolo.LoadSample reads tiles of a scene. Start the pipeline with it, or give --data."
+            )
 
     def load_data_list(self) -> list[dict[str, Any]]:
         folder = read_dataset(self.data_root, self._metainfo.get("classes"))
-        self._metainfo["classes"] = folder.classes
         for note in folder.notes:
             print_log(note, "current")
-        records = [_record(sample) for sample in folder.split(self.split or folder.default_test_split)]
-        self._metainfo["image_side"] = statistics.median_low(max(each["width"], each["height"]) for each in records)
+        self.folder = folder.folder
+        split, on_disk = self.split or folder.default_test_split, tile_side(folder)
+        if self.tile and on_disk:
+            raise UserError(f"{folder.root} is already cut into tiles. Remove the dataset's `tile` setting.")
+        if self.test_mode:
+            scenes = scored_scenes(folder, split, self.indices)
+            self._metainfo["labelled"] = split not in folder.unlabelled
+        else:
+            scenes = [Scene(sample, {}) for sample in select(folder.split(split), self.indices)]
+        records = []
+        for scene in scenes:
+            own, sample = list(self._records(scene)), scene.sample
+            own[0]["truth"] = Truth(sample.polygons, sample.labels, sample.difficult) if self.test_mode else None
+            records += [{**record, "scene": sample.name} for record in own]
+        side = on_disk or statistics.median_low(max(each["width"], each["height"]) for each in records)
+        self._metainfo.update(classes=folder.classes, image_side=side, tiled=bool(self.tile or on_disk))
         return records
+
+    def _records(self, scene: Scene) -> Iterator[dict[str, Any]]:
+        if scene.tiles:
+            yield from ({**_record(tile), "placement": placement} for tile, placement in scene.tiles.items())
+        elif self.tile:
+            for tile in cut_scene(scene.sample, self.tile, default_overlap(self.tile)):
+                yield {
+                    "img_id": tile.name,
+                    "img_path": str(scene.sample.image),
+                    "height": self.tile,
+                    "width": self.tile,
+                    "instances": _instances(tile),
+                    "crop": Crop(tile.window, self.tile, self.cache_dir),
+                    "placement": Placement(tile.window, 1),
+                }
+        else:
+            yield _record(scene.sample)
 
     def start_epoch(self, seed: int, epoch: int, mosaic: bool) -> None:
         """Switch mosaic on or off, and make each image's augmentation a function of the epoch and a `seed` from 0."""
@@ -71,7 +124,7 @@ class FolderDataset(BaseDataset):
         record = self.get_data_info(idx)
         if self.test_mode:
             data = self.pipeline(record)
-            data["data_samples"].set_metainfo({"truth": record["truth"]})
+            data["data_samples"].set_metainfo({key: record.get(key) for key in _FOR_SCORING})
             return data
         seed, epoch, mosaic = self._epoch_state.tolist()
         if seed >= 0:

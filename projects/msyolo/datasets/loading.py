@@ -9,13 +9,16 @@ from mmcv.transforms import BaseTransform
 from mmrotate.structures import QuadriBoxes
 from numpy.typing import NDArray
 
-from msyolo.formats import read_image
 from msyolo.registry import TRANSFORMS
+
+from .crops import RecordReader
 
 
 @TRANSFORMS.register_module()
 class LoadSample(BaseTransform):
     """Load an image (BGR) and its `qbox` labels, both scaled so that the longer side is `size`.
+
+    A tile of a scene is read from its window, and padded to a square so that it keeps the scale of the other tiles.
 
     Args:
         size: None keeps the image's own size.
@@ -25,13 +28,15 @@ class LoadSample(BaseTransform):
     def __init__(self, size: int | None = None, cache_mb: int = 0) -> None:
         self.size = size
         self._room = cache_mb * 2**20
-        self._cache: dict[str, tuple[NDArray[np.uint8], tuple[int, int]]] = {}
+        self._cache: dict[tuple[str, Any], tuple[NDArray[np.uint8], tuple[int, int]]] = {}
+        self._reader = RecordReader()
 
-    def _read(self, path: str) -> tuple[NDArray[np.uint8], tuple[int, int]]:
+    def _read(self, record: dict[str, Any]) -> tuple[NDArray[np.uint8], tuple[int, int]]:
         """The scaled image, and the original's height and width."""
-        if path in self._cache:
-            return self._cache[path][0].copy(), self._cache[path][1]
-        image: Any = read_image(path)
+        key = record["img_path"], record.get("crop")
+        if key in self._cache:
+            return self._cache[key][0].copy(), self._cache[key][1]
+        image: Any = self._reader.read(*key)
         height, width = image.shape[:2]
         if self.size is not None:
             ratio = self.size / max(height, width)
@@ -39,11 +44,11 @@ class LoadSample(BaseTransform):
             image = cv2.resize(image, size, interpolation=cv2.INTER_AREA if ratio < 1 else cv2.INTER_LINEAR)
         if image.nbytes <= self._room:
             self._room -= image.nbytes
-            self._cache[path] = image.copy(), (height, width)
+            self._cache[key] = image.copy(), (height, width)
         return image, (height, width)
 
     def transform(self, results: dict[str, Any]) -> dict[str, Any]:
-        image, (height, width) = self._read(results["img_path"])
+        image, (height, width) = self._read(results)
         factors = image.shape[1] / width, image.shape[0] / height
         instances = results.get("instances", [])
         corners = np.array([each["bbox"] for each in instances]).reshape(-1, 4, 2) * factors

@@ -2,6 +2,7 @@
 
 import copy
 import os
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -54,11 +55,13 @@ def _adapt(pipeline: list[Any]) -> list[Any]:
 def _point(loader: Any, folder: Dataset, split: str | None, test_mode: bool) -> None:
     old = innermost(loader)
     kept = old if old.type == DATASET else {key: old[key] for key in old.keys() & {"_scope_"}}
+    if Path(kept.get("data_root", "")).expanduser().resolve() != folder.root.resolve():
+        kept.pop("tile", None)  # it was chosen for other images
     loader.dataset = {
         "split": split,
         **kept,
         "type": DATASET,
-        "data_root": str(folder.root.resolve()),
+        "data_root": str(folder.root),
         "metainfo": {"classes": folder.classes},
         "test_mode": test_mode,
         "pipeline": _adapt(old.get("pipeline", [])),

@@ -3,17 +3,19 @@
 from pathlib import Path
 from typing import Any
 
+from mmengine.dist import get_dist_info
 from mmengine.hooks import Hook
 from mmengine.runner import Runner
 
+from msyolo.datasets.crops import RecordReader
 from msyolo.errors import UserError
 from msyolo.evaluation.drawing import draw_detections
 from msyolo.evaluation.metric import to_detections
-from msyolo.formats import read_image
+from msyolo.formats.atomic import replacing
 from msyolo.registry import HOOKS
 
 
-def check_outside(folder: Path, data_root: str) -> None:
+def check_outside(folder: Path, data_root: str | Path) -> None:
     if folder.resolve().is_relative_to(Path(data_root).expanduser().resolve()):
         raise UserError(
             f"{folder} lies in the dataset, where pictures could replace its images. Choose another folder."
@@ -22,20 +24,24 @@ def check_outside(folder: Path, data_root: str) -> None:
 
 @HOOKS.register_module()
 class PicturesHook(Hook):
-    """Save each test image with its detections above `score_thr`, as `out_dir`/<name>.jpg."""
+    """Save each test image, or each tile of a scene, with its detections above `score_thr`, as `out_dir`/<name>.jpg."""
 
     def __init__(self, out_dir: str, score_thr: float = 0.25) -> None:
         self.out_dir, self.score_thr = Path(out_dir), score_thr
+        self._reader = RecordReader()
 
     def before_test(self, runner: Runner) -> None:
-        check_outside(self.out_dir, runner.test_dataloader.dataset.data_root)
+        check_outside(self.out_dir, runner.test_dataloader.dataset.folder)
         self.out_dir.mkdir(parents=True, exist_ok=True)
 
     def after_test_iter(self, runner: Runner, batch_idx: int, data_batch: Any = None, outputs: Any = None) -> None:
-        classes = runner.test_dataloader.dataset.metainfo["classes"]
-        for sample in outputs:
-            found = sample.pred_instances
-            picture = draw_detections(
-                read_image(sample.img_path), to_detections(found[found.scores >= self.score_thr]), classes
-            )
-            picture.save(self.out_dir / f"{sample.img_id}.jpg", quality=92)
+        loader = runner.test_dataloader
+        classes = loader.dataset.metainfo["classes"]
+        rank, processes = get_dist_info()
+        # The sampler pads the last round with repeats, which another process is drawing.
+        own = len(range(rank, len(loader.dataset), processes))
+        for sample in outputs[: max(own - batch_idx * loader.batch_sampler.batch_size, 0)]:
+            found, image = to_detections(sample.pred_instances), self._reader.read(sample.img_path, sample.crop)
+            picture = draw_detections(image, found.take(found.scores >= self.score_thr), classes)
+            with replacing(self.out_dir / f"{sample.img_id}.jpg") as partial:
+                picture.save(partial, "JPEG", quality=92)

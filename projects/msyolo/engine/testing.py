@@ -8,15 +8,20 @@ from typing import Any
 
 from mmengine import Config
 from mmengine.dist import is_main_process
+from mmengine.model import is_model_wrapper
 
 from msyolo.errors import UserError
+from msyolo.evaluation.report import METRICS, PREDICTIONS, SUBMISSION
+from msyolo.evaluation.results import split_notes
 from msyolo.formats import Dataset, read_dataset
+from msyolo.formats.tileset import scored_samples
 
-from .checkpoint import read_checkpoint
+from .checkpoint import check_fit, read_checkpoint
 from .data import DATASET, METRIC, cap_workers, drop_validation, innermost, point_at, test_loader
 from .editing import input_size, kind, load_config, merge_options, nested, set_input_size
 from .progress import announce
 from .runner import Runner, add_hooks
+from .tiling import tile_for_testing
 
 _TRAINING_ONLY = ("init_cfg", "frozen_stages", "norm_eval", "with_cp", "_scope_")
 
@@ -32,39 +37,58 @@ def test(
     launcher: str = "none",
     cfg_options: dict[str, Any] | None = None,
 ) -> dict[str, Any] | None:
-    """Score `checkpoint`, write the result files, and return the scores (None in all but the main process)."""
+    """Score `checkpoint`, write the result files, and return the scores.
+
+    The result is None in all but the main process, and for a split with no labels, which gets a zip to submit instead.
+    """
     cfg = load_config(config)
-    meta = read_checkpoint(checkpoint)["meta"]
-    settings = meta.get("settings", {})
+    stored = read_checkpoint(checkpoint)
+    settings, learned = (stored["meta"].get(key) or {} for key in ("settings", "dataset_meta"))
     options = cfg_options or {}
     merge_options(cfg, options)
-    folder = _read_data(cfg, data, settings, meta.get("dataset_meta", {}).get("classes"))
+    folder = _read_data(cfg, data, settings, learned.get("classes"))
     split = split or innermost(test_loader(cfg)).get("split") or folder.default_test_split
-    folder.split(split)  # an empty one is refused before anything is written
     point_at(cfg, folder)
     if size := imgsz or input_size(settings):
         set_input_size(cfg, size)
     cap_workers(cfg)
     merge_options(cfg, options)  # again, so that they also win over the edits above
     _check_switches(cfg, settings, checkpoint)
-
-    out = Path(work_dir or Path(checkpoint).parent / f"{folder.root.resolve().name}-{split}")
     cfg.test_dataloader.dataset.split = split
+    notes = _prepare_data(cfg, folder, learned)
+
+    out = Path(work_dir or Path(checkpoint).parent / f"{folder.name}-{split}")
     cfg.test_evaluator = {"type": METRIC, "out_dir": str(out)}
     _drop_training(cfg)
     add_hooks(cfg)
     if show_dir is not None:
         cfg.custom_hooks = [{"type": "msyolo.PicturesHook", "out_dir": str(show_dir)}]
-    cfg.update(work_dir=str(out), launcher=launcher, load_from=str(checkpoint), resume=False)
+    cfg.update(work_dir=str(out), launcher=launcher, load_from=None, resume=False)
 
     runner = Runner.from_cfg(cfg)
-    images = len(runner.test_dataloader.dataset)
-    sized = f" at {size} px" if (size := input_size(cfg)) else ""
-    for note in [f"Data: {folder.root} ({folder.format}), {split} split, {images} images{sized}.", *folder.notes]:
+    model = runner.model.module if is_model_wrapper(runner.model) else runner.model
+    check_fit(model, stored["state_dict"], checkpoint)
+    model.load_state_dict(stored["state_dict"])
+    del stored
+    for note in notes:
         announce(runner.logger, note)
     runner.test()
-    announce(runner.logger, f"Wrote metrics.json and predictions/ in {out}")
-    return json.loads((out / "metrics.json").read_text(encoding="utf-8")) if is_main_process() else None
+    if split in folder.unlabelled:
+        announce(runner.logger, f"The {split} split has no labels to score. Wrote {out / SUBMISSION} to submit.")
+        return None
+    announce(runner.logger, f"Wrote {METRICS}, {PREDICTIONS}/ and charts in {out}")
+    return json.loads((out / METRICS).read_text(encoding="utf-8")) if is_main_process() else None
+
+
+def _prepare_data(cfg: Config, folder: Dataset, learned: Mapping[str, Any]) -> list[str]:
+    """Refuse an empty split before anything is written, choose between images and tiles, and describe the data."""
+    dataset, size = cfg.test_dataloader.dataset, input_size(cfg)
+    images = len(scored_samples(folder, dataset.split, dataset.get("indices")))
+    sized = f" at {size} px" if size else ""
+    notes = [f"Data: {folder.root} ({folder.format}), {dataset.split} split, {images} images{sized}."]
+    if not learned.get("classes"):
+        notes.append(f"The checkpoint does not name its classes, so they are taken as: {', '.join(folder.classes)}.")
+    return [*notes, *tile_for_testing(dataset, folder, size, learned), *split_notes(folder, dataset.split)]
 
 
 def _read_data(cfg: Config, data: str | Path | None, settings: dict[str, Any], classes: Any) -> Dataset:

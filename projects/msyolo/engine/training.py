@@ -1,13 +1,13 @@
 """Training, from the arguments of `tools/train.py`."""
 
-import statistics
+import shutil
 from pathlib import Path
 from typing import Any
 
 from mmengine import Config
 
 from msyolo.errors import UserError
-from msyolo.formats import Dataset, read_dataset
+from msyolo.formats import Dataset, quick_check, read_dataset
 
 from .checkpoint import LAST, POINTER, plain, read_checkpoint
 from .data import DATASET, cap_workers, drop_validation, innermost, point_at
@@ -15,10 +15,12 @@ from .editing import input_size, load_config, merge_options, set_epochs, set_inp
 from .progress import announce
 from .recipes import apply_recipe
 from .runner import Runner, add_hooks
+from .tiling import tile_for_testing, tile_for_training
 
 # What a resumed run must share with the run that it continues.
 _RUN_SETTINGS = ("model", "train_cfg", "optim_wrapper", "param_scheduler", "custom_hooks", "randomness")
 _RECIPE_OPTIONS = ("recipe", "train_cfg.max_epochs")
+_SCENE_CACHE = "decoded-scenes.tmp"
 
 
 def train(
@@ -40,11 +42,18 @@ def train(
     cfg.work_dir = str(work_dir or cfg.get("work_dir") or Path("work_dirs", Path(config).stem))
     add_hooks(cfg)
     last = Path(cfg.work_dir, LAST)
-    start = _start_or_resume(cfg, last, resume)
+    notes.append(_start_or_resume(cfg, last, resume) or "")
+    dataset, cache = innermost(cfg.train_dataloader), last.with_name(_SCENE_CACHE)
+    if dataset.get("tile"):
+        dataset.cache_dir = str(cache)
+        notes.append(f"Until training ends, {cache} holds the decoded scenes, at 3 bytes a pixel.")
     runner = Runner.from_cfg(cfg)
-    for note in filter(None, [*notes, start]):
+    for note in filter(None, notes):
         announce(runner.logger, note)
-    runner.train()
+    try:
+        runner.train()
+    finally:
+        shutil.rmtree(cache, ignore_errors=True)
     announce(runner.logger, f"Saved {last}")
     return last
 
@@ -96,15 +105,15 @@ def _check_data(cfg: Config, folder: Dataset | None) -> list[str]:
             raise UserError(f"The config's dataset folder {dataset.data_root} does not exist. Give --data PATH.")
         folder = read_dataset(dataset.data_root, dataset.get("metainfo", {}).get("classes"))
     validation = innermost(cfg.val_dataloader) if cfg.get("val_dataloader") else {}
-    wants_val = validation.get("data_root") == dataset.data_root and validation.get("split") == "val"
-    if wants_val and not folder.splits["val"]:
-        drop_validation(cfg)
     samples = folder.split(dataset.get("split", "train"))
     notes = [f"Data: {folder.root} ({folder.format}); training images: {len(samples)}; classes: {len(folder.classes)}."]
-    size, side = input_size(cfg), statistics.median(max(sample.width, sample.height) for sample in samples)
-    if size and side > 3 * size:
-        notes.append(f"Images of about {side:.0f} px are shrunk to {size} px. Raise --imgsz to keep small objects.")
-    return notes + folder.notes
+    learned, on_scale = tile_for_training(dataset, folder, input_size({"test_dataloader": cfg.train_dataloader}))
+    if validation.get("data_root") == dataset.data_root and validation.get("split"):
+        if validation.split == "val" and not folder.splits["val"]:
+            drop_validation(cfg)
+        else:
+            on_scale += tile_for_testing(validation, folder, input_size(cfg), learned)
+    return list(dict.fromkeys([*notes, *on_scale, *folder.notes, *quick_check(folder)]))
 
 
 def _start_or_resume(cfg: Config, last: Path, resume: bool) -> str | None:
@@ -135,5 +144,5 @@ def _run_settings(settings: dict[str, Any]) -> dict[str, Any]:
     return {
         **{key: settings.get(key) for key in _RUN_SETTINGS},
         "batch size": loader.get("batch_size"),
-        "dataset or input size": {**loader.get("dataset", {}), "data_root": None},
+        "dataset or input size": {**loader.get("dataset", {}), "data_root": None, "cache_dir": None},
     }

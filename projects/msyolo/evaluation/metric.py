@@ -1,6 +1,5 @@
 """The metric that scores every detector the same way."""
 
-import json
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -9,10 +8,12 @@ from mmengine.evaluator import BaseMetric
 from mmengine.logging import print_log
 
 from msyolo.errors import UserError
-from msyolo.formats import write_task1
 from msyolo.geometry import to_polygons
 from msyolo.registry import METRICS
-from msyolo.scoring import Detections, format_table, score
+from msyolo.scoring import Detections, format_table
+
+from .report import write_report
+from .results import Results, merge_placed
 
 
 def to_detections(predicted: Any) -> Detections:
@@ -24,10 +25,10 @@ def to_detections(predicted: Any) -> Detections:
 
 @METRICS.register_module()
 class DetectionMetric(BaseMetric):
-    """Score predictions on a `FolderDataset` with `msyolo.scoring`, and log the table per class.
+    """Score predictions on a `FolderDataset` with `msyolo.scoring`, after merging any tiles, and log the table.
 
     Args:
-        out_dir: Where to write `metrics.json` and `predictions/Task1_<class>.txt`. None writes nothing.
+        out_dir: Where to write the scores, the Task1 files and the charts. None writes nothing.
     """
 
     default_prefix = "msyolo"
@@ -38,19 +39,22 @@ class DetectionMetric(BaseMetric):
 
     def process(self, data_batch: Any, data_samples: Sequence[dict[str, Any]]) -> None:
         for sample in data_samples:
-            if "truth" not in sample:
+            if "scene" not in sample:
                 raise UserError("msyolo.DetectionMetric needs a msyolo.FolderDataset with test_mode=True")
-            self.results.append((sample["img_id"], sample["truth"], to_detections(sample["pred_instances"])))
+            found = to_detections(sample["pred_instances"])
+            self.results.append({key: sample[key] for key in ("scene", "truth", "placement")} | {"found": found})
 
     def compute_metrics(self, results: list[Any]) -> dict[str, float]:
-        names, truths, detections = zip(*results, strict=True)
-        classes = self.dataset_meta["classes"]
-        scores = score(truths, detections, classes)
-        print_log("\n" + format_table(scores), "current")
+        truths = {each["scene"]: each["truth"] for each in results if each["truth"] is not None}
+        parts: dict[str, list[Any]] = {name: [] for name in truths}
+        for each in results:
+            parts[each["scene"]].append((each["placement"], each["found"]))
+        detections = [merge_placed(tiles) if tiles[0][0] else tiles[0][1] for tiles in parts.values()]
+        whole = Results(list(truths), list(truths.values()), detections, self.dataset_meta["classes"])
+        labelled = self.dataset_meta["labelled"]
         if self.out_dir is not None:
-            rows = (
-                (name, each.polygons, each.scores, each.labels) for name, each in zip(names, detections, strict=True)
-            )
-            write_task1(Path(self.out_dir, "predictions"), classes, rows)
-            Path(self.out_dir, "metrics.json").write_text(json.dumps(scores, indent=2) + "\n", encoding="utf-8")
-        return {key: value for key, value in scores.items() if isinstance(value, float)}
+            write_report(whole, Path(self.out_dir), labelled)
+        if not labelled:
+            return {}
+        print_log("\n" + format_table(whole.scores), "current")
+        return {key: value for key, value in whole.scores.items() if isinstance(value, float)}

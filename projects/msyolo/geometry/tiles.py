@@ -1,6 +1,6 @@
-"""Cover a scene with overlapping tiles, and merge what a detector finds in them."""
+"""Cover a scene with overlapping tiles, cut its labels to them, and merge what a detector finds in them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Protocol
 
 import numpy as np
@@ -12,6 +12,7 @@ from .boxes import hbox_to_polygon, polygon_area, polygon_to_rbox
 from .iou import polygon_iou, touching_pairs
 
 _CHUNK = 1 << 14
+_OUTWARD = np.array([-1, -1, 1, 1])
 # How far, in pixels, a box's side may be from a tile's edge and still count as lying on it.
 _MARGIN = 2.0
 # Two views of one object share at least this much of the smaller view, within the area that both tiles see.
@@ -42,6 +43,30 @@ def tile_windows(width: int, height: int, size: int, overlap: int) -> np.ndarray
     starts = ([*range(0, side - size, size - overlap), max(side - size, 0)] for side in (width, height))
     corners = np.stack(np.meshgrid(*starts), -1).reshape(-1, 2).astype(np.int64)
     return np.concatenate([corners, np.minimum(corners + size, (width, height))], 1)
+
+
+def cut_polygons(polygons: np.ndarray, windows: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    """For each of the windows (T, 4) that cover a scene, what it shows of the scene's polygons (N, 4, 2).
+
+    That is their indices (K,), their polygons (K, 4, 2) from the window's corner, and the shares (K,) of their areas
+    in view. An object that a seam cuts becomes the rectangle, at its own angle, around the part in view. The scene's
+    own edges cut nothing.
+    """
+    polygons = polygons.astype(np.float64)
+    shapes = shapely.convex_hull(shapely.linestrings(polygons))
+    angles = polygon_to_rbox(torch.from_numpy(polygons))[:, 4].numpy()
+    tree = shapely.STRtree(shapes)
+    opened = windows + (windows == _extent(windows)) * _OUTWARD * abs(polygons).max(initial=0)
+    for window, reach in zip(windows, opened, strict=True):
+        indices = np.sort(tree.query(shapely.box(*window), predicate="intersects"))
+        pieces, shares = polygons[indices], np.ones(len(indices))
+        for row in np.flatnonzero(_overhang(shapely.bounds(shapes[indices]), reach) > 0):
+            shape = shapes[indices[row]]
+            part = shape & shapely.box(*reach)
+            shares[row] = part.area / shape.area
+            if shares[row]:
+                pieces[row] = _rectangle(shapely.get_coordinates(part), angles[indices[row]])
+        yield indices[shares > 0], pieces[shares > 0] - window[:2], shares[shares > 0]
 
 
 def merge_tiles(windows: np.ndarray, found: Sequence[Found]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -82,21 +107,24 @@ def merge_tiles(windows: np.ndarray, found: Sequence[Found]) -> tuple[np.ndarray
     return polygons[order], scores[order], labels[views[chosen[order]]]
 
 
+def _extent(windows: np.ndarray) -> np.ndarray:
+    return np.concatenate([windows[:, :2].min(0), windows[:, 2:].max(0)])
+
+
 def _clamp(hboxes: np.ndarray, windows: np.ndarray) -> np.ndarray:
     return hboxes.clip(windows[..., [0, 1, 0, 1]], windows[..., [2, 3, 2, 3]])
 
 
 def _overhang(hboxes: np.ndarray, windows: np.ndarray) -> np.ndarray:
     """How far each hbox (N, 4) reaches beyond its window; 0 inside it."""
-    return ((hboxes - windows) * (-1, -1, 1, 1)).max(1, initial=0)
+    return ((hboxes - windows) * _OUTWARD).max(1, initial=0)
 
 
 def _across_seams(
     windows: np.ndarray, counts: list[int], hulls: np.ndarray, labels: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The pairs (2, P) of one class, from two tiles, whose hulls meet; and (N,) which are cut but whole elsewhere."""
-    scene = np.concatenate([windows[:, :2].min(0), windows[:, 2:].max(0)])
-    grown = _clamp(hulls + _MARGIN * np.array([-1, -1, 1, 1]), scene)
+    grown = _clamp(hulls + _MARGIN * _OUTWARD, _extent(windows))
     cut = _overhang(grown, windows.repeat(counts, 0)) > 0
     members = np.split(np.arange(len(hulls)), np.cumsum(counts)[:-1])
     boxes = shapely.box(*windows.T)
@@ -159,16 +187,24 @@ def _resolve(
     result, result_scores = polygons[chosen], scores[chosen]
     for number in np.flatnonzero(unseen[chosen] > _MARGIN):
         fragments = order[starts[number] : starts[number] + sizes[number]]
-        result[number], result_scores[number] = _join(polygons[fragments]), scores[fragments].max()
+        result_scores[number] = scores[fragments].max()
+        # A scrap's box is at a poor angle, and adds nothing where a larger fragment's tile sees all of the scrap.
+        fragments = fragments[np.argsort(-(hulls[fragments, 2:] - hulls[fragments, :2]).prod(1))]
+        needed = [f for at, f in enumerate(fragments) if (_overhang(hulls[f], windows[fragments[:at]]) > 0).all()]
+        result[number] = _join(polygons[needed])
     return result, result_scores, chosen
 
 
 def _join(fragments: np.ndarray) -> np.ndarray:
     """The smallest rectangle (4, 2) around (K, 4, 2) at the angle of one of them, so upright boxes stay upright."""
-    angles = polygon_to_rbox(torch.from_numpy(fragments))[:, 4].numpy()
-    cos, sin = np.cos(angles), np.sin(angles)
-    frames = np.array([[cos, -sin], [sin, cos]]).transpose(2, 0, 1)
-    turned = fragments.reshape(-1, 2) @ frames
-    best = np.ptp(turned, axis=1).prod(1).argmin()
-    (left, top), (right, bottom) = turned[best].min(0), turned[best].max(0)
-    return np.array([[left, top], [right, top], [right, bottom], [left, bottom]]) @ frames[best].T
+    angles = polygon_to_rbox(torch.from_numpy(fragments))[:, 4].tolist()
+    candidates = np.array([_rectangle(fragments.reshape(-1, 2), angle) for angle in angles])
+    return candidates[polygon_area(torch.from_numpy(candidates)).argmin()]
+
+
+def _rectangle(points: np.ndarray, angle: float) -> np.ndarray:
+    """The rectangle (4, 2) at `angle` around points (K, 2)."""
+    frame = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
+    turned = points @ frame
+    (left, top), (right, bottom) = turned.min(0), turned.max(0)
+    return np.array([[left, top], [right, top], [right, bottom], [left, bottom]]) @ frame.T

@@ -83,7 +83,8 @@ def _neighbours(found: Pool, objects: Pool) -> torch.Tensor:
 
 def _check(image: Truth | Detections, class_count: int, where: str) -> None:
     count = len(image.labels)
-    for field, value in vars(image).items():
+    for field in ("polygons", "labels", "difficult" if isinstance(image, Truth) else "scores"):
+        value = getattr(image, field)
         shape = (count, 4, 2) if field == "polygons" else (count,)
         if np.shape(value) != shape and (count or np.size(value)):
             raise UserError(f"{where}: with {count} labels, {field} must have shape {shape}, not {np.shape(value)}")

@@ -1,0 +1,85 @@
+"""Whole scenes: telling them from ordinary images, and cutting them into labelled tiles."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from msyolo.formats.raster import Raster, Window
+from msyolo.formats.records import Sample
+from msyolo.geometry.tiles import cut_polygons, tile_windows
+
+CUT = 2
+"""DOTA's difficulty for an object that a seam cuts badly."""
+TOO_MANY = 0.2
+"""Images are whole scenes when shrinking them would lose more than this share of their objects."""
+
+_WELL_SEEN, _SLIVER = 0.7, 0.1  # shares of an object's area
+_GREY = 114
+# In an image longer than the first number, an object is lost if it is shrunk to a width below the second.
+_LEAST_WIDTHS = ((2048, 16), (1024, 5))
+
+
+@dataclass(frozen=True, eq=False)
+class Tile:
+    """A window of a scene, and the objects in it.
+
+    Attributes:
+        name: `<scene>__<side>__<x>___<y>`, as MMRotate names tiles.
+        polygons: (N, 4, 2) in the scene's scale, from the window's corner.
+        difficulties: (N,) 0, 1 where the scene's label is difficult, or `CUT`.
+    """
+
+    name: str
+    window: Window
+    polygons: NDArray[np.float64]
+    labels: NDArray[np.int64]
+    difficulties: NDArray[np.int64]
+
+
+def default_overlap(size: int) -> int:
+    return size // 4
+
+
+def cut_scene(scene: Sample, side: int, overlap: int) -> list[Tile]:
+    """Tiles of `side` px that cover the scene, row by row."""
+    windows = tile_windows(scene.width, scene.height, side, overlap)
+    # Every part of an object that fits in no tile is a small share of it, and must still be learned.
+    oversized = np.ptp(scene.polygons, axis=1).max(1) > side
+    tiles = []
+    for (x1, y1, x2, y2), (indices, polygons, shares) in zip(
+        windows.tolist(), cut_polygons(scene.polygons, windows), strict=True
+    ):
+        kept = (shares >= _SLIVER) | (oversized[indices] & (np.ptp(polygons, axis=1).max(1) >= _SLIVER * side))
+        difficulties = np.where(shares < _WELL_SEEN, CUT, scene.difficult[indices])
+        name = f"{scene.name}__{side}__{x1}___{y1}"
+        tiles.append(Tile(name, (x1, y1, x2, y2), polygons[kept], scene.labels[indices[kept]], difficulties[kept]))
+    return tiles
+
+
+def read_tile(raster: Raster, window: Window, size: int, scale: float = 1) -> NDArray[np.uint8]:
+    """A window, scaled, as (size, size, 3) BGR. It is padded at the right and bottom where the scene is smaller."""
+    pixels = raster.read(window)
+    if scale != 1:
+        shape = [max(round(side * scale), 1) for side in pixels.shape[1::-1]]
+        pixels = np.asarray(cv2.resize(pixels, shape, interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR))
+    return np.pad(pixels, [(0, size - pixels.shape[0]), (0, size - pixels.shape[1]), (0, 0)], constant_values=_GREY)
+
+
+def share_lost(samples: Sequence[Sample], size: int, usual_side: int) -> float:
+    """The share of the objects that vanish when large images are shrunk to `size` px.
+
+    Large is over 1,024 px, and over 1.5 times `usual_side`, which the model is meant for. Where there are no labels
+    to tell, this is the share of the images that are large.
+    """
+    large = lost = 0
+    for sample in samples:
+        side = max(sample.width, sample.height)
+        least = next((width for limit, width in _LEAST_WIDTHS if side > max(limit, 1.5 * usual_side)), None)
+        if least is not None:
+            widths = np.linalg.norm(sample.polygons - np.roll(sample.polygons, 1, axis=1), axis=2).min(1)
+            large, lost = large + 1, lost + int((widths * size / side < least).sum())
+    objects = sum(len(sample.labels) for sample in samples)
+    return lost / objects if objects else large / len(samples)

@@ -1,0 +1,90 @@
+import json
+import runpy
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import shapely
+from PIL import Image
+
+from msyolo.errors import UserError
+from msyolo.evaluation.drawing import draw_detections
+from msyolo.evaluation.report import write_report
+from msyolo.evaluation.results import Results, read_results
+from msyolo.formats import read_dataset, write_task1
+from msyolo.scoring import Detections, Truth
+
+BOX = np.array([[[10.0, 10], [50, 10], [50, 30], [10, 30]]])
+
+
+@pytest.fixture
+def tool(monkeypatch, capsys):
+    def run(name, *arguments):
+        monkeypatch.setattr(sys, "argv", [name, *map(str, arguments)])
+        runpy.run_path(str(Path(__file__).parents[2] / f"tools/{name}.py"), run_name="__main__")
+        return capsys.readouterr().out
+
+    return run
+
+
+def write_labels_as_predictions(folder, dataset, samples):
+    rows = ((each.name, each.polygons, np.random.uniform(0.5, 1, len(each.labels)), each.labels) for each in samples)
+    write_task1(folder, dataset.classes, rows)
+
+
+@pytest.mark.parametrize("options", [[], ["--overlap", 100, "--scales", 0.5, 1]])
+def test_the_dota_scenes_split_and_merged_give_every_object_exactly_once(shared_data, tmp_path, tool, options):
+    assert "2 scenes" in tool(
+        "split_scenes", shared_data / "dota", "--out", tmp_path / "tiles", "--size", 512, *options
+    )
+    tiles = read_dataset(tmp_path / "tiles")
+    write_labels_as_predictions(tmp_path / "found", tiles, tiles.samples)
+    results, _ = read_results(tiles, tmp_path / "found", "all")
+    assert results.names == ["P0706", "P1888"]
+    for scene, found in zip(read_dataset(shared_data / "dota").samples, results.detections, strict=True):
+        a, b = shapely.polygons(scene.polygons), shapely.polygons(found.polygons)
+        i, j = shapely.STRtree(b).query(a)
+        same = shapely.area(a[i] & b[j]) / shapely.area(a[i] | b[j]) > 0.9
+        assert sorted(i[same]) == sorted(j[same]) == list(range(len(a))) and len(b) == len(a)
+        assert np.array_equal(scene.labels[i[same]], found.labels[j[same]])
+
+
+def test_evaluate_prints_every_protocol_or_only_json(scenes, tmp_path, tool):
+    data = read_dataset(scenes)
+    write_labels_as_predictions(tmp_path, data, data.samples)
+    scores = json.loads(tool("evaluate", scenes, tmp_path, "--json"))
+    assert scores["mAP50"] == scores["mAP50_voc07"] == 1 and "likely_cause" not in scores
+    text = tool("evaluate", scenes, tmp_path)
+    assert "test split, 3 images" in text and "outside the test split are left out (4 images)" in text
+    assert "mAP50_voc07   1.000  VOC's matching" in text
+
+
+def test_evaluate_names_the_cause_of_a_zero(scenes, tmp_path, tool):
+    data = read_dataset(scenes)
+    write_task1(tmp_path, data.classes, [(each.name, BOX / 96, [0.9], [0]) for each in data.samples])
+    assert "The likely cause: the boxes are normalised" in tool("evaluate", scenes, tmp_path)
+    write_labels_as_predictions(tmp_path, data, data.split("train"))
+    with pytest.raises(UserError, match="No prediction is for an image of the test split"):
+        read_results(data, tmp_path)
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_a_report_takes_any_class_name_and_replaces_the_earlier_one(tmp_path):
+    classes = ["$\\bad{$", "_hidden", "船" * 200]
+    truths = [Truth(BOX, np.array([label]), np.array([False])) for label in range(3)]
+    results = Results("abc", truths, [Detections(BOX, np.array([0.8]), np.array([0]))] * 3, classes)
+    write_report(results, tmp_path, labelled=True)
+    assert json.loads((tmp_path / "metrics.json").read_text())["per_class"][classes[0]]["AP50"] == 1
+    for name in ("pr_curve", "f1_curve", "confusion_matrix"):
+        with Image.open(tmp_path / f"{name}.png") as chart:
+            assert np.ptp(np.asarray(chart)) > 200
+    write_report(results, tmp_path, labelled=False)
+    assert {path.name for path in tmp_path.iterdir()} == {"predictions", "submission.zip"}
+
+
+@pytest.mark.parametrize(("count", "captions"), [(1, True), (100, False)])
+def test_a_crowded_picture_has_a_legend_in_place_of_captions(count, captions):
+    found = Detections(np.repeat(BOX + 300, count, 0), np.ones(count), np.zeros(count, int))
+    pixels = np.asarray(draw_detections(np.zeros((512, 512, 3), np.uint8), found, ["ship"]))
+    assert (pixels[290:307].any(), pixels[:100].any()) == (captions, not captions)
