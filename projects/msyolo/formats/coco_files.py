@@ -122,7 +122,7 @@ def _folders_under(root: Path) -> Iterator[tuple[Path, set[str]]]:
     """Folders, nearest first, each with the words that a path from it can start with."""
     level = [root]
     for _ in range(4):
-        deeper = []
+        deeper: list[Path] = []
         for folder in level:
             with suppress(OSError):
                 yield folder, {"", "..", *names(folder)} if folder == root else set(names(folder))

@@ -104,4 +104,4 @@ def quote(text: str) -> str:
 
 def some(items: Sequence[str]) -> str:
     """The first few of a list, for a message."""
-    return ", ".join(items[:8]) + (", ..." if len(items) > 8 else "")
+    return ", ".join(items[:8]) + (f" and {len(items) - 8:,} more" if len(items) > 8 else "")
