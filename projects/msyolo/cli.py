@@ -34,7 +34,7 @@ def add_run_arguments(parser: argparse.ArgumentParser) -> None:
     """The arguments that training and testing both take."""
     from mmengine import DictAction
 
-    parser.add_argument("--data", metavar="PATH", help="a dataset folder, in any supported layout")
+    parser.add_argument("--data", metavar="PATH", help="a dataset folder, COCO .json or data.yaml")
     parser.add_argument("--imgsz", metavar="N", type=positive, help="the input's longer side, in pixels")
     parser.add_argument(
         "--cfg-options", nargs="+", type=_option, action=DictAction, metavar="KEY=VALUE", help="override config entries"
@@ -54,8 +54,8 @@ def run_arguments(parsed: argparse.Namespace) -> dict[str, Any]:
 
 
 @contextmanager
-def as_tool() -> Iterator[None]:
-    """Import the OpenMMLab stack without its noise, and show a `UserError` as one message with exit status 1."""
+def as_tool(stack: bool = True) -> Iterator[None]:
+    """Show a `UserError` as one message with exit status 1. With `stack`, import OpenMMLab without its noise."""
     # Huge pages for large tensors. torch reads this once, when it loads.
     os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
     if not sys.warnoptions:
@@ -63,9 +63,10 @@ def as_tool() -> Iterator[None]:
         for category in (DeprecationWarning, FutureWarning):
             warnings.filterwarnings("ignore", category=category)
     try:
-        with redirect_stdout(io.StringIO()):
-            import mmdet.datasets  # noqa: F401
-            import mmrotate.datasets  # noqa: F401
+        if stack:
+            with redirect_stdout(io.StringIO()):
+                import mmdet.datasets  # noqa: F401
+                import mmrotate.datasets  # noqa: F401
         yield
     except UserError as error:
         # A loader process wraps the message in its traceback.

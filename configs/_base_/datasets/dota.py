@@ -1,4 +1,4 @@
-# DOTA-v1.0 (Xia et al. 2018), already cut into tiles, in train/ and val/.
+# DOTA-v1.0 (Xia et al. 2018), as whole scenes in train/ and val/. They are cut into tiles as they are read.
 _base_ = "loaders.py"
 
 _classes = (
@@ -18,7 +18,7 @@ _classes = (
     "swimming-pool",
     "helicopter",
 )
-_data = dict(data_root="data/split_ss_dota", metainfo=dict(classes=_classes))
+_data = dict(data_root="data/DOTA", metainfo=dict(classes=_classes))
 train_dataloader = dict(dataset=_data)
 val_dataloader = dict(dataset=_data)
 test_dataloader = dict(dataset=_data)

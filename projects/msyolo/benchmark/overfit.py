@@ -64,7 +64,8 @@ def _learn_quickly(cfg: Config, passes: int) -> None:
         cfg.model.backbone.frozen_stages = 4
     cfg.train_dataloader.batch_size = IMAGES
     cfg.train_cfg = {"type": "EpochBasedTrainLoop", "max_epochs": passes, "val_interval": _PASSES_PER_SCORE}
-    rates = {"lr": 0.005, "adam_ratio": 0.1, "linear_ratio": 0.02}
+    # Adam moves the output layers, and an RPN's has a ninth of the inputs of a dense head's.
+    rates = {"lr": 0.005, "adam_ratio": 1.0 if "rpn_head" in cfg.model else 0.1, "linear_ratio": 0.04}
     cfg.optim_wrapper = {"optimizer": {"type": "msyolo.Muon", "momentum": 0.7, "weight_decay": 0, **rates}}
     cfg.param_scheduler = [{"type": "msyolo.RampLR", "by_epoch": False, "warmup": 0.02, "final": 0.1}]
     cfg.custom_hooks, cfg.default_hooks = None, {"checkpoint": None}

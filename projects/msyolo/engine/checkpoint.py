@@ -1,9 +1,7 @@
 """Checkpoints: plain data that `torch.load(weights_only=True)` opens. docs/training.md gives the format."""
 
-import os
 import pickle
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -55,16 +53,6 @@ def plain(value: Any) -> Any:
 def describe(cfg: Config, metainfo: Mapping[str, Any]) -> dict[str, Any]:
     """The `meta` entries that make a checkpoint usable on its own."""
     return {"msyolo_format": FORMAT, "settings": plain(cfg.to_dict()), "dataset_meta": plain(metainfo)}
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A file to write that then replaces `path` in one step, so a kill or a full disk leaves the old file whole."""
-    partial = path.with_name(path.name + ".partial")
-    yield partial
-    with partial.open("rb+") as file:
-        os.fsync(file.fileno())
-    partial.replace(path)
 
 
 def read_checkpoint(path: str | Path) -> dict[str, Any]:

@@ -12,8 +12,9 @@ from mmengine.registry import MODELS, DefaultScope
 from torch import Tensor, nn
 
 from msyolo.errors import UserError
+from msyolo.formats.atomic import replacing
 
-from .checkpoint import describe, replacing
+from .checkpoint import describe
 from .editing import load_config, set_input_size, set_num_classes
 
 

@@ -11,9 +11,10 @@ from mmengine.runner import EpochBasedTrainLoop, Runner
 
 from msyolo.datasets import FolderDataset
 from msyolo.errors import UserError
+from msyolo.formats.atomic import replacing
 from msyolo.registry import HOOKS
 
-from .checkpoint import LAST, POINTER, describe, plain, replacing
+from .checkpoint import LAST, POINTER, describe, plain
 from .editing import check_num_classes
 from .progress import announce
 

@@ -10,7 +10,7 @@ from .losses import LogIoULoss, ProbIoULoss
 from .lsknet import LSKNet
 from .necks import YOLO11Neck, YOLOv8Neck
 from .pretrained import HubPretrained
-from .reppoints import SASAssigner
+from .reppoints import OrientedRepPointsHead, SASAssigner
 
 __all__ = [
     "CentreOffsetCoder",
@@ -21,6 +21,7 @@ __all__ = [
     "HubPretrained",
     "LSKNet",
     "LogIoULoss",
+    "OrientedRepPointsHead",
     "ProbIoULoss",
     "SASAssigner",
     "TaskAlignedAssigner",
