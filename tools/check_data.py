@@ -21,7 +21,7 @@ def main() -> None:
         "--sheet", metavar="FILE.png", type=_png, help="the contact sheet; default: work_dirs/check_data/<data>.png"
     )
     arguments = parser.parse_args()
-    with as_tool():
+    with as_tool(stack=False):
         from msyolo.evaluation.contact_sheet import write_contact_sheet
         from msyolo.formats.check import check
         from msyolo.formats.summary import format_text, summarise

@@ -44,7 +44,9 @@ def convert_weights(config: str | Path, source: str | Path, out: str | Path) -> 
 
     Path(out).parent.mkdir(parents=True, exist_ok=True)
     with replacing(Path(out)) as partial:
-        torch.save({"meta": describe(cfg, {"classes": tuple(classes)}), "state_dict": dict(model.state_dict())}, partial)
+        torch.save(
+            {"meta": describe(cfg, {"classes": tuple(classes)}), "state_dict": dict(model.state_dict())}, partial
+        )
 
 
 def _unpickle(source: str | Path) -> Any:
