@@ -22,7 +22,7 @@ def main() -> None:
     arguments = vars(parser.parse_args())
     if arguments["bands"] and len(arguments["bands"]) not in (1, 3):
         parser.error("--bands takes one band or three, as in --bands 3 2 1")
-    with as_tool():
+    with as_tool(stack=False):
         from msyolo.inference.detector import Detector
         from msyolo.inference.files import predict_files
 

@@ -76,13 +76,10 @@ class Raster(ABC):
             usable = self._usable(values, valid)
             # Zero in every band is the usual undeclared fill around a scene.
             valid = (usable & (values != 0) if self._nodata is None else usable).any(-1)
-            low, high = self._limits
-            scaled = (np.where(usable, values, low).clip(low, high) - low) * (255 / (high - low))
-            values = scaled.round().astype(np.uint8)
+            values = _stretch(values, usable, *self._limits)
         elif self._nodata is not None:
             valid = self._usable(values, valid).any(-1)
-        order = cv2.COLOR_RGB2BGR if values.shape[2] == 3 else cv2.COLOR_GRAY2BGR
-        pixels = np.asarray(cv2.cvtColor(np.ascontiguousarray(values), order), np.uint8)
+        pixels = np.asarray(_to_bgr(values), np.uint8)
         if valid is not None and not valid.all():
             pixels[~valid] = 0
         return pixels, valid
@@ -140,6 +137,21 @@ class ArrayRaster(Raster):
         values = self._values[y1:y2, x1:x2]
         shown = None if self._alpha is None else values[..., self._alpha] > 0
         return values if self._bands == list(range(values.shape[2])) else values[..., self._bands], shown
+
+
+def _stretch(values: NDArray[Any], usable: NDArray[np.bool_], low: float, high: float) -> NDArray[np.uint8]:
+    with np.errstate(over="ignore"):  # no-data may be the lowest float
+        scaled = np.subtract(values, low, dtype=np.promote_types(values.dtype, np.float32))
+        scaled *= 255 / (high - low)
+    np.copyto(scaled, 0, where=~usable)
+    return np.rint(scaled.clip(0, 255, out=scaled), out=scaled).astype(np.uint8)
+
+
+def _to_bgr(values: NDArray[np.uint8]) -> NDArray[Any]:
+    """GDAL gives one band after another, which OpenCV interleaves far faster than NumPy does."""
+    if values.shape[2] == 3 and values.strides[1:] == (3, 1):
+        return cv2.cvtColor(values, cv2.COLOR_RGB2BGR)
+    return cv2.merge([values[..., band % values.shape[2]] for band in (2, 1, 0)])
 
 
 def _default_bands(colours: Sequence[str]) -> list[int]:

@@ -1,7 +1,9 @@
 """A trained detector for images and whole scenes."""
 
+import io
 import os
 from collections.abc import Sequence
+from contextlib import redirect_stdout
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -34,7 +36,8 @@ class Detector:
     @classmethod
     def load(cls, path: str | Path, imgsz: int | None = None, runtime: str = "auto", device: str | None = None) -> Self:
         """Open a checkpoint or an .onnx export, without running any code that it holds."""
-        return cls(load_predictor(path, imgsz, runtime, device))
+        with redirect_stdout(io.StringIO()):  # OpenMMLab prints notes about optional packages as it is imported
+            return cls(load_predictor(path, imgsz, runtime, device))
 
     def __call__(
         self,

@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import cv2
 import numpy as np
@@ -59,8 +60,16 @@ def _tiles(raster: Raster, windows: NDArray[np.int64], overview: NDArray[np.uint
         pixels, valid = raster.read_masked(window.tolist())
         x1, y1, x2, y2 = (window * factors).round().astype(int).tolist()
         if x1 < x2 and y1 < y2 and pixels.any():
-            overview[y1:y2, x1:x2] = cv2.resize(pixels, (x2 - x1, y2 - y1), interpolation=cv2.INTER_AREA)
+            overview[y1:y2, x1:x2] = _shrunk(pixels, x2 - x1, y2 - y1)
         yield index, pixels, valid
+
+
+def _shrunk(pixels: NDArray[Any], width: int, height: int) -> NDArray[Any]:
+    """By halves, for which OpenCV's averaging is over ten times faster than for any other ratio."""
+    while pixels.shape[0] >= 2 * height and pixels.shape[1] >= 2 * width:
+        rows, columns = pixels.shape[0] // 2, pixels.shape[1] // 2
+        pixels = cv2.resize(pixels[: 2 * rows, : 2 * columns], (columns, rows), interpolation=cv2.INTER_AREA)
+    return cv2.resize(pixels, (width, height))
 
 
 def _on_data(found: Detections, valid: NDArray[np.bool_]) -> Detections:

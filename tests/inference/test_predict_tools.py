@@ -1,0 +1,52 @@
+"""tools/predict.py and tools/explain.py, on a real model."""
+
+import runpy
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import rasterio
+import torch
+from mmengine import Config
+from PIL import Image
+
+from msyolo.engine.checkpoint import describe
+from msyolo.inference.loading import untrained_model
+
+
+@pytest.fixture(scope="module")
+def checkpoint(configs, tmp_path_factory):
+    cfg = Config.fromfile(configs / "msyolo/msyolo11-n_ssdd.py")
+    meta = describe(Config({"model": cfg.model}), {"classes": ["ship"], "image_side": 64})
+    path = tmp_path_factory.mktemp("run") / "last.pth"
+    torch.save({"state_dict": untrained_model(cfg)[0].state_dict(), "meta": meta}, path)
+    return path
+
+
+@pytest.fixture
+def run(checkpoint, tmp_path, monkeypatch):
+    place = {"crs": "EPSG:32631", "transform": rasterio.Affine(1, 0, 5e5, 0, -1, 5e6)}
+    with rasterio.open(tmp_path / "a.tif", "w", "GTiff", 110, 64, 4, dtype="uint16", **place) as file:
+        file.write(np.random.randint(1, 2048, (4, 64, 110), np.uint16))
+    monkeypatch.chdir(tmp_path)
+
+    def run(tool, arguments):
+        monkeypatch.setattr(sys, "argv", [tool, str(checkpoint), *arguments.split()])
+        runpy.run_path(str(Path(__file__).parents[2] / f"tools/{tool}.py"), run_name="__main__")
+
+    return run
+
+
+def test_predict_goes_on_past_a_bad_file_and_then_fails(run, capsys):
+    Path("0.tif").write_text("no image")
+    with pytest.raises(SystemExit, match="error: 1 of 2 inputs could not be read"):
+        run("predict", "*.tif --out out --bands 4 3 2 --score-thr 0 --runtime torch")
+    count = len(Path("out/a.txt").read_text().splitlines())
+    assert count and capsys.readouterr().out == f"a.tif: {count} found -> out/a.jpg, out/a.txt, out/a.geojson\n"
+
+
+def test_explain_draws_both_figures(run):
+    run("explain", "a.tif --out out")
+    assert sorted(path.name for path in Path("out").iterdir()) == ["receptive_field.png", "subbands.png"]
+    assert all(np.std(Image.open(path).convert("L")) > 20 for path in Path("out").iterdir())
