@@ -43,8 +43,8 @@ def test_a_wrong_path_is_one_line(configs, tmp_path):
 def test_the_demo_compares_three_models_on_the_users_data(scenes, tmp_path):
     (tmp_path / "work_dirs/demo").mkdir(parents=True)
     result = run("demo", "--data", scenes, "--imgsz", 64, "--epochs", 1, cwd=tmp_path)
-    assert result.stderr == ""
+    assert (result.returncode, result.stderr) == (0, "") and "OneDL" not in result.stdout
     table = (tmp_path / "work_dirs/demo-2/table.md").read_text()
-    assert table in result.stdout and "3 held-out test images" in table and "SYNTHETIC" not in table
-    assert [line.split()[1] for line in table.splitlines()[-3:]] == ["YOLO11n-OBB", "MS-YOLOv11", "HWANet-OBB"]
-    assert (tmp_path / "work_dirs/demo-2/detections.jpg").exists()
+    assert "3 images of the test split" in result.stdout and "SYNTHETIC" not in table
+    assert [line.split()[1] for line in table.splitlines()[4:7]] == ["YOLO11n-OBB", "MS-YOLOv11", "HWANet-OBB"]
+    assert len(list(tmp_path.glob("work_dirs/demo-2/pictures/*.jpg"))) == 3 * 4

@@ -7,6 +7,9 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+SYNTHETIC = "SYNTHETIC scenes, which say nothing about real images"
+"""What a table calls this data."""
+
 _FINE = 3
 """Scenes are drawn this many times larger, then shrunk, so edges fall between pixels."""
 

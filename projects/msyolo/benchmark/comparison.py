@@ -1,0 +1,187 @@
+"""Running a suite, from the arguments of `tools/benchmark.py`."""
+
+import shutil
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from msyolo import __version__
+from msyolo.engine.pictures import check_outside
+from msyolo.errors import UserError
+from msyolo.formats import Dataset, read_dataset
+from msyolo.formats.classes import class_key
+from msyolo.scoring import Detections
+
+from .files import digest, write_json
+from .isolation import JobError
+from .jobs import bootstrap_row, time_row
+from .markup import to_text
+from .pictures import draw
+from .report import write_report
+from .runs import Run
+from .selection import Selection
+from .suite import Row, Suite, load_suite
+from .tables import Record, brief_table, mean_score, write_tables
+from .timing import describe_machine, square_images
+
+_ALL_CLASSES_UP_TO = 5
+
+
+@dataclass
+class _Done:
+    runs: list[Run]
+    curves: list[Record]
+
+
+def run_benchmark(
+    configs: Path, suite: str, data: str, work_dir: str | None, only: Sequence[str] | None, retime: bool, **options: Any
+) -> bool:
+    """Whether every row finished. `options` are those of `load_suite`, and `classes`, a list of names."""
+    names = options.pop("classes") or []
+    chosen = load_suite(suite, configs, classes={name: name for name in names} or None, **options)
+    chosen.check_ids(only or ())
+    dataset = read_dataset(data)
+    if unknown := [name for name in names if class_key(name) not in map(class_key, dataset.classes)]:
+        raise UserError(f"The data has no class {unknown[0]!r}. Its classes are {', '.join(dataset.classes)}.")
+    out = Path(work_dir or Path("work_dirs", f"{chosen.name}-{dataset.name}"))
+    return Comparison(chosen, dataset, out).run(only, retime)
+
+
+class Comparison:
+    """The rows of `suite` on `dataset`, with everything written under `out`. `name` is the data's in the tables."""
+
+    def __init__(self, suite: Suite, dataset: Dataset, out: Path, name: str | None = None) -> None:
+        check_outside(out / "pictures", dataset.folder)
+        self._suite, self._out, self._name = suite, out, name or dataset.name
+        self._data = Selection(dataset, suite.train_split, suite.split, suite.test_images)
+        self._images = square_images(self._data.inputs)
+        self._records: dict[str, Record] = {}
+        self._done: dict[str, _Done] = {}
+
+    def run(self, only: Sequence[str] | None = None, retime: bool = False) -> bool:
+        """Finish the rows in `only`, or all, and write the tables after each. Rows finished earlier are shown too.
+
+        Returns whether none failed.
+        """
+        suite = self._suite
+        ready = [row for row in suite.rows if self._is_finished(row)]
+        missing = [row for row in suite.rows if row not in ready and (not only or row.id in only)]
+        self._out.mkdir(parents=True, exist_ok=True)
+        for row in ready:
+            self._add(row, retime)
+        # The reference goes first, so that a table cut short has its gaps.
+        for row in sorted(missing, key=lambda row: row.id != suite.reference):
+            self._add(row, retime)
+            self._write_tables()
+        results = self._write_tables()
+        self._write_report(results)
+        print(f"\n{to_text(brief_table(results))}\n")
+        print(f"Open {self._out / 'report.html'}. Beside it are table.md, .csv and .tex, results.json and pictures/.")
+        return not any("failure" in row for row in results["rows"])
+
+    def _runs(self, row: Row) -> list[Run]:
+        seeds = self._suite.seeds[:1] if row.checkpoint else self._suite.seeds
+        return [Run(row, seed, self._data, self._out) for seed in seeds]
+
+    def _is_finished(self, row: Row) -> bool:
+        try:
+            return all(run.is_finished for run in self._runs(row))
+        except UserError:  # its turn will report this
+            return False
+
+    def _add(self, row: Row, retime: bool) -> None:
+        record: Record = {"id": row.id, "name": row.name, "added": row.added}
+        self._records[row.id] = record
+        try:
+            runs, outcomes = self._runs(row), []
+            for run in runs:
+                if not run.is_finished:
+                    print(f"\n{row.name}" + f", seed {run.seed}" * (len(runs) > 1), flush=True)
+                outcomes.append({"folder": run.tested.relative_to(self._out).as_posix(), **run.finish()})
+            timed = runs[0].tested / f"timed-{digest(describe_machine())}.json"
+            if retime:
+                timed.unlink(missing_ok=True)
+            imgsz = row.imgsz or outcomes[0]["training"]["imgsz"]
+            cost = runs[0].step("Timing", timed, time_row, row, runs[0].checkpoint, imgsz, self._images)
+        except UserError as error:
+            print(f"\n{row.name} failed: {error}", file=sys.stderr, flush=True)
+            record["failure"] = error.summary if isinstance(error, JobError) else "Its config cannot be used."
+        else:
+            self._done[row.id] = _Done(runs, [outcome.pop("curves") for outcome in outcomes])
+            record.update(runs=outcomes, cost=cost)
+
+    def _add_gaps(self) -> None:
+        reference = self._suite.reference
+        for key, done in self._done.items() if reference in self._done else ():
+            record = self._records[key]
+            if key == reference or "gaps" in record:
+                continue
+            sides = [[run.tested for run in each.runs] for each in (self._done[reference], done)]
+            path = sides[1][0] / f"gaps-{digest([[each.parent.name for each in side] for side in sides])}.json"
+            record["gaps"] = {}
+            try:
+                intervals = done.runs[0].step("The bootstrap", path, bootstrap_row, *sides, self._data)
+            except JobError as error:
+                record["failure"] = error.summary
+                continue
+            for score, (low, high) in intervals.items():
+                ours, theirs = (mean_score(each, score) or 0 for each in (record, self._records[reference]))
+                record["gaps"][score] = {"gap": ours - theirs, "low": low, "high": high}
+
+    def _class_columns(self) -> dict[str, str]:
+        """The suite's columns that this data has. With none of them, a dataset of few classes shows all."""
+        classes = self._data.dataset.classes
+        named = {class_key(name): name for name in classes}
+        wanted = self._suite.classes.items()
+        chosen = {heading: named[class_key(name)] for heading, name in wanted if class_key(name) in named}
+        return chosen or ({name: name for name in classes} if 1 < len(classes) <= _ALL_CLASSES_UP_TO else {})
+
+    def _write_tables(self) -> Record:
+        self._add_gaps()
+        suite, data = self._suite, self._data
+        limits = {None if row.checkpoint else row.train_images for row in suite.rows}
+        results = {
+            "msyolo": __version__,
+            "title": suite.title,
+            "data": {
+                "name": self._name,
+                "classes": list(data.dataset.classes),
+                "train_split": data.train_split,
+                "train_split_images": len(data.trainable),
+                "split": data.split,
+                "test_split_images": data.split_size,
+                "test_images": len(data.scored),
+                "seen_in_training": max(map(data.seen_in_training, limits)),
+            },
+            "seeds": list(suite.seeds),
+            "reference": suite.reference,
+            "scores": list(suite.scores),
+            "classes": self._class_columns(),
+            "rows": [self._records[row.id] for row in suite.rows if row.id in self._records],
+            "not_run": [row.name for row in suite.rows if row.id not in self._records],
+            "quoted": suite.quoted,
+        }
+        (self._out / "report.html").unlink(missing_ok=True)  # it would contradict the new tables
+        write_json(self._out / "results.json", results)
+        write_tables(results, self._out)
+        return results
+
+    def _write_report(self, results: Record) -> None:
+        folder, shown = self._out / "pictures", [self._data.scenes[index] for index in self._data.shown]
+        folder.mkdir(exist_ok=True)
+        numbers = range(1, len(shown) + 1)
+        labelled = [folder / f"labels_{number}.jpg" for number in numbers]
+        for scene, path in zip(shown, labelled, strict=True):
+            objects = Detections(scene.sample.polygons, np.ones(len(scene.sample.labels)), scene.sample.labels)
+            draw(scene, objects, 0, self._data.dataset.classes, path)
+        strips = [("Labels", labelled)]
+        for row in self._suite.rows:
+            if done := self._done.get(row.id):
+                drawn = {number: done.runs[0].tested / f"picture-{number}.jpg" for number in numbers}
+                strips.append((row.name, [shutil.copy(drawn[n], folder / f"{row.id}-{n}.jpg") for n in numbers]))
+        curves = {key: done.curves for key, done in self._done.items()}
+        write_report(self._out / "report.html", results, curves, [scene.sample.name for scene in shown], strips)

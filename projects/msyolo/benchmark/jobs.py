@@ -1,0 +1,152 @@
+"""The steps of one row. Each runs in a process of its own, and returns plain data."""
+
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from mmengine import Config
+
+from msyolo.engine.checkpoint import LAST, read_checkpoint
+from msyolo.engine.editing import input_size, load_config, merge_options, nested, set_num_classes
+from msyolo.engine.testing import test
+from msyolo.engine.training import configure, train
+from msyolo.formats.classes import class_key
+from msyolo.formats.task1 import read_task1
+from msyolo.inference.loading import untrained_model
+from msyolo.inference.predictor import model_predictor
+from msyolo.scoring import Detections, Matches, Truth, paired_bootstrap
+
+from .complexity import complexity
+from .files import read_json, write_json
+from .isolation import peak_memory_mb
+from .pictures import draw
+from .selection import Selection, spread
+from .suite import Row
+from .timing import SCORE_THR, describe_machine, staged, time_calls
+
+
+def row_config(row: Row) -> Config:
+    cfg = load_config(row.config)
+    merge_options(cfg, row.cfg_options)
+    return cfg
+
+
+def training_options(split: str, indices: list[int] | None) -> dict[str, Any]:
+    """Train on these images of `split`, or on all. Nothing is validated, so a run's time is that of training."""
+    chosen = {"train_dataloader.dataset.split": split, "train_dataloader.dataset.indices": indices}
+    return {**chosen, "val_dataloader": None, "val_evaluator": None, "val_cfg": None}
+
+
+def train_row(row: Row, seed: int, data: Selection, folder: Path) -> dict[str, Any]:
+    """Train into `folder`, or go on with the run in it."""
+    indices = spread(len(data.trainable), row.train_images)
+    options = row.cfg_options | training_options(data.train_split, indices if row.train_images else None)
+    arguments: Any = row.config, data.dataset.root, row.imgsz, row.epochs, row.batch, seed
+    cfg, _ = configure(*arguments, cfg_options=options)
+    _update_clock(folder)
+    train(*arguments, work_dir=folder, resume=(folder / LAST).exists(), cfg_options=options)
+    return {
+        **_schedule(cfg.to_dict(), cfg.train_cfg.max_epochs),
+        "shortened": cfg.train_cfg.max_epochs < load_config(row.config).train_cfg.max_epochs,
+        "train_images": len(indices),
+        "seconds": _update_clock(folder),
+        "peak_mb": peak_memory_mb(),
+        "machine": describe_machine(),
+    }
+
+
+def _update_clock(folder: Path) -> float:
+    """The seconds that led to the last checkpoint, over all the attempts at this run. A new attempt starts now."""
+    path, last, seconds = folder / "clock.json", folder / LAST, 0.0
+    if path.exists() and last.exists():
+        clock = read_json(path)
+        seconds = clock["seconds"] + max(last.stat().st_mtime - clock["started"], 0)
+    write_json(path, {"seconds": seconds, "started": time.time()})
+    return seconds
+
+
+def describe_checkpoint(path: Path) -> dict[str, Any]:
+    """What a given checkpoint records of its training."""
+    meta = read_checkpoint(path)["meta"]
+    if not (settings := meta.get("settings")):
+        return {**_schedule({}, meta.get("epoch")), "pretraining": "unknown"}
+    if settings.get("resume"):  # it then names the run's own checkpoint
+        settings["load_from"] = None
+    return _schedule(settings, meta.get("epoch"))
+
+
+def starting_weights(settings: Mapping[str, Any]) -> list[str]:
+    """The files, addresses and hub names that a config's weights start from."""
+    starts = nested([node.get("init_cfg") for node in nested(settings.get("model"))])
+    named = [settings.get("load_from"), *(node.get("repo") or node.get("checkpoint") for node in starts)]
+    return [str(source) for source in named if source]
+
+
+def _schedule(settings: Mapping[str, Any], epochs: int | None) -> dict[str, Any]:
+    optimizer = (settings.get("optim_wrapper") or {}).get("optimizer", {}).get("type")
+    loader = settings.get("train_dataloader") or {}
+    return {
+        "epochs": epochs,
+        "batch": loader.get("batch_size"),
+        "tiled": any(node.get("tile") for node in nested(loader)),
+        "optimizer": optimizer and optimizer.rpartition(".")[2],
+        "imgsz": input_size(settings),
+        "pretraining": ", ".join(Path(source).name for source in starting_weights(settings)) or "none",
+    }
+
+
+def score_row(row: Row, checkpoint: Path, data: Selection, folder: Path) -> dict[str, Any]:
+    """Test into `folder`, and draw the shown images there. It gives the "scores" and each class's PR "curves"."""
+    options = {**row.cfg_options, "test_dataloader.dataset.indices": data.indices}
+    scores: Any = test(row.config, checkpoint, data.dataset.root, row.imgsz, data.split, folder, cfg_options=options)
+    # A given checkpoint may spell the classes in its own way, and know others.
+    known = {class_key(name): each for name, each in scores["per_class"].items()}
+    scores["per_class"] = {name: known.get(class_key(name), {"AP50": None}) for name in data.dataset.classes}
+    found = _detections(folder, data)
+    for number, index in enumerate(data.shown, 1):
+        draw(data.scenes[index], found[index], SCORE_THR, data.dataset.classes, folder / f"picture-{number}.jpg")
+    curves = _match(found, data).curves
+    return {"scores": scores, "curves": {name: curve.envelope().round(4).tolist() for name, curve in curves.items()}}
+
+
+def _detections(folder: Path, data: Selection) -> list[Detections]:
+    found, _ = read_task1(folder / "predictions", data.dataset.classes, [sample.name for sample in data.scored])
+    return [Detections(*each) for each in found]
+
+
+def _match(found: Sequence[Detections], data: Selection) -> Matches:
+    truths = [Truth(sample.polygons, sample.labels, sample.difficult) for sample in data.scored]
+    return Matches(truths, found, data.dataset.classes)
+
+
+def bootstrap_row(reference: Sequence[Path], other: Sequence[Path], data: Selection) -> dict[str, Any]:
+    """The intervals of a row's gaps, from the folders that `score_row` filled for each side's runs."""
+    sides = [[_match(_detections(folder, data), data) for folder in side] for side in (reference, other)]
+    return {key: paired_bootstrap(sides[0], sides[1], key) for key in ("mAP50", "mAP50_95")}
+
+
+def time_row(row: Row, checkpoint: Path, imgsz: int | None, images: Sequence[np.ndarray]) -> dict[str, Any]:
+    """Speed, memory and size. Every row runs in PyTorch and float32, since only some have a faster runtime."""
+    model, card = _trained_model(row, checkpoint)
+    predictor = model_predictor(model, card, imgsz, "torch", precision="float32")
+    times = time_calls(staged(predictor), images, batch=1, calls=4 * len(images), seconds=5)
+    return {
+        "imgsz": predictor.imgsz,
+        "fps": 1000 / times["total"],
+        "peak_mb": peak_memory_mb(),
+        **complexity(model, images[0], predictor.imgsz),
+        "runtime": f"{predictor.runtime} {predictor.precision}",
+        "machine": describe_machine(),
+    }
+
+
+def _trained_model(row: Row, path: Path) -> Any:
+    """The row's config builds it, because a checkpoint from another tool does not carry one."""
+    cfg, checkpoint = row_config(row), read_checkpoint(path)
+    if classes := checkpoint["meta"].get("dataset_meta", {}).get("classes"):
+        set_num_classes(cfg, len(classes))
+    model, card = untrained_model(cfg)
+    model.load_state_dict(checkpoint["state_dict"])
+    return model, card

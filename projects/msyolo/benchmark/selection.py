@@ -1,0 +1,73 @@
+"""The images that a benchmark trains and scores on."""
+
+import hashlib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TypeVar
+
+from msyolo.errors import UserError
+from msyolo.formats import Dataset, Sample
+from msyolo.formats.tileset import scored_scenes
+
+from .files import digest, file_digest
+
+_PICTURES = 4
+T = TypeVar("T")
+
+
+def spread(count: int, most: int | None) -> list[int]:
+    """At most `most` evenly spaced indices below `count`."""
+    chosen = min(count, most or count)
+    return [index * count // chosen for index in range(chosen)]
+
+
+def some_of(items: Sequence[T], most: int | None) -> list[T]:
+    return [items[index] for index in spread(len(items), most)]
+
+
+class Selection:
+    """A dataset, with its scored images and the splits in use.
+
+    Attributes:
+        scenes, scored: The images at `indices` in `split`; in a folder of tiles, the scenes that those belong to.
+        inputs: The files that testing reads for them.
+        shown: The places in `scenes` of the few that the report pictures.
+    """
+
+    def __init__(self, dataset: Dataset, train_split: str, split: str | None, test_images: int | None) -> None:
+        self.dataset, self.train_split, self.split = dataset, train_split, split or dataset.default_test_split
+        self.indices = spread(len(dataset.split(self.split)), test_images)
+        self.scenes = scored_scenes(dataset, self.split, self.indices)
+        self.scored = [scene.sample for scene in self.scenes]
+        self.split_size = len(scored_scenes(dataset, self.split))
+        self.inputs = [sample for scene in self.scenes for sample in scene.tiles or [scene.sample]]
+        self.shown = some_of([index for index, each in enumerate(self.scored) if not each.difficult.all()], _PICTURES)
+        if not self.shown:
+            raise UserError(f"The {len(self.scored)} images to score hold no object. Raise --test-images.")
+        # Given checkpoints need no training images.
+        self.trainable = dataset.split(train_split) if train_split != "train" or dataset.splits["train"] else []
+        self._files: dict[Path, str] = {}
+        places = [list(scene.tiles.values()) for scene in self.scenes]
+        self.test_digest = digest([self._digest(self.inputs, self.scored), places])
+
+    def training_digest(self, train_images: int | None) -> str:
+        samples = some_of(self.trainable, train_images)
+        return self._digest(samples, samples)
+
+    def _digest(self, files: Sequence[Sample], labelled: Sequence[Sample]) -> str:
+        """It changes with any class, name, pixel or label, and stays when the folder moves."""
+        labels = hashlib.sha256()
+        for sample in labelled:
+            labels.update(sample.polygons.tobytes() + sample.labels.tobytes() + sample.difficult.tobytes())
+        counts = [(sample.name, len(sample.labels)) for sample in labelled]
+        return digest([self.dataset.classes, list(map(self._file, files)), counts, labels.hexdigest()])
+
+    def seen_in_training(self, train_images: int | None) -> int:
+        """How many scored images are the same file as a training image."""
+        trained = set(map(self._file, some_of(self.trainable, train_images)))
+        return sum(self._file(sample) in trained for sample in self.inputs)
+
+    def _file(self, sample: Sample) -> str:
+        if sample.image not in self._files:
+            self._files[sample.image] = file_digest(sample.image)
+        return self._files[sample.image]

@@ -1,0 +1,192 @@
+"""A benchmark's tables, made from what `results.json` holds and nothing else."""
+
+import statistics
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from tqdm import tqdm
+
+from .files import write_text
+from .markup import Table, to_csv, to_latex, to_markdown
+from .suite import SCORES
+
+Record = dict[str, Any]
+
+
+def write_tables(results: Record, folder: str | Path) -> None:
+    """Write table.md, table.tex and table.csv."""
+    both = tables(results)
+    write_text(Path(folder, "table.md"), "\n".join(map(to_markdown, both)))
+    write_text(Path(folder, "table.tex"), "% Needs \\usepackage{graphicx}.\n" + "\n".join(map(to_latex, both)))
+    write_text(Path(folder, "table.csv"), to_csv([_figures(row, results) for row in results["rows"]]))
+
+
+def tables(results: Record) -> list[Table]:
+    """The measured table, then the paper's own if the suite quotes one."""
+    measured = _table(results, _header(results), [*_data_notes(results), *_row_notes(results), *_terms(results)])
+    if not (quoted := results["quoted"]):
+        return [measured]
+    header, *rows = quoted["table"]
+    return [measured, Table("Quoted, not measured here", header, rows, [f"Source: {quoted['source']}"])]
+
+
+def brief_table(results: Record) -> Table:
+    """The columns that fit a terminal."""
+    header = ["Model", "Schedule", "Input", "mAP50", _gap_heading("mAP50"), "mAP50_95", "FPS", "Training"]
+    return _table(results, header, [*_data_notes(results), *_row_notes(results)])
+
+
+def finished(results: Record) -> list[Record]:
+    return [row for row in results["rows"] if "runs" in row]
+
+
+def mean_score(row: Record, key: str) -> float | None:
+    return _mean(run["scores"][key] for run in row["runs"])
+
+
+def _table(results: Record, header: list[str], notes: list[str]) -> Table:
+    cells = (_cells(row, results) for row in results["rows"])
+    return Table(results["title"], header, [[each.get(key, "-") for key in header] for each in cells], notes)
+
+
+def _mean(values: Iterable[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return statistics.fmean(known) if known else None
+
+
+def _class_ap(row: Record, name: str) -> float | None:
+    return _mean(run["scores"]["per_class"][name]["AP50"] for run in row["runs"])
+
+
+def _training_mean(row: Record, key: str) -> float | None:
+    return _mean(run["training"].get(key) for run in row["runs"])
+
+
+def _figures(row: Record, results: Record) -> Record:
+    """A row's unrounded figures, as means over its seeds."""
+    figures = {"id": row["id"], "model": row["name"], "added": row["added"], "data": results["data"]["name"]}
+    if "runs" not in row:
+        return {**figures, "status": "failed"}
+    training = row["runs"][0]["training"]
+    return {
+        **figures,
+        "status": "done",
+        "runs": len(row["runs"]),
+        **{key: training.get(key) for key in ("epochs", "batch", "optimizer", "train_images", "tiled", "pretraining")},
+        "test_images": results["data"]["test_images"],
+        **{key: mean_score(row, key) for key in SCORES},
+        **{f"{key}_{part}": value for key, gap in row.get("gaps", {}).items() for part, value in gap.items()},
+        **{f"AP50_{name}": _class_ap(row, name) for name in results["data"]["classes"]},
+        **{f"training_{key}": _training_mean(row, key) for key in ("seconds", "peak_mb")},
+        **row["cost"],
+    }
+
+
+def _gap_heading(score: str) -> str:
+    return f"{score} gap (95%)"
+
+
+def _header(results: Record) -> list[str]:
+    scores = []
+    for key in results["scores"]:
+        scores += [key, _gap_heading(key)] if any(key in row.get("gaps", {}) for row in results["rows"]) else [key]
+    classes = [f"{heading} AP50" for heading in results["classes"]]
+    costs = ["Params (M)", "GFLOPs", "FPS", "Peak MB", "Training"]
+    return ["Model", "Schedule", "Input", "Pretraining", *classes, *scores, *costs]
+
+
+def _fraction(value: float | None) -> str:
+    return "-" if value is None else f"{value:.3f}"
+
+
+def _score(row: Record, key: str) -> str:
+    mean = mean_score(row, key)
+    if mean is None or len(row["runs"]) == 1:
+        return _fraction(mean)
+    return f"{mean:.3f} ± {statistics.stdev(run['scores'][key] for run in row['runs']):.3f}"
+
+
+def _schedule(training: Record, available: int) -> str:
+    if not training["epochs"]:
+        return "unknown"
+    epochs = f"{training['epochs']} epoch{'s' * (training['epochs'] != 1)}"
+    if training.get("train_images", available) < available:
+        epochs += f" of {training['train_images']} images"
+    return ", ".join(filter(None, [epochs, training["batch"] and f"batch {training['batch']}", training["optimizer"]]))
+
+
+def _cells(row: Record, results: Record) -> dict[str, str]:
+    name = row["name"] + " (added)" * row["added"]
+    if "runs" not in row:
+        return {"Model": name, "Schedule": "FAILED"}
+    training, cost, seconds = row["runs"][0]["training"], row["cost"], _training_mean(row, "seconds")
+    gaps = {key: "{gap:+z.3f} ({low:+z.3f}, {high:+z.3f})".format(**gap) for key, gap in row.get("gaps", {}).items()}
+    if row["id"] == results["reference"]:
+        gaps = dict.fromkeys(SCORES, "reference")
+    return {
+        "Model": name,
+        "Schedule": _schedule(training, results["data"]["train_split_images"]),
+        "Input": f"{cost['imgsz']} px" + " tiles" * training["tiled"],
+        "Pretraining": training["pretraining"],
+        **{f"{heading} AP50": _fraction(_class_ap(row, each)) for heading, each in results["classes"].items()},
+        **{key: _score(row, key) for key in SCORES},
+        **{_gap_heading(key): text for key, text in gaps.items()},
+        "Params (M)": f"{cost['parameters'] / 1e6:.2f}",
+        "GFLOPs": f"{cost['gflops']:.{1 if cost['gflops'] >= 1 else 2}f}",
+        "FPS": f"{cost['fps']:.{1 if cost['fps'] >= 1 else 2}f}",
+        "Peak MB": f"{cost['peak_mb']:.0f}",
+        "Training": "given" if seconds is None else tqdm.format_interval(seconds),
+    }
+
+
+def _data_notes(results: Record) -> list[str]:
+    data = results["data"]
+    images = str(data["test_images"])
+    if data["test_images"] < data["test_split_images"]:
+        images = f"only {images} of the {data['test_split_images']}"
+    notes = [f"Data: {data['name']}. Every row is scored on {images} images of the {data['split']} split."]
+    if data["seen_in_training"]:
+        notes.append(f"Scored images that are byte for byte also training images: {data['seen_in_training']}.")
+    return notes
+
+
+def _row_notes(results: Record) -> list[str]:
+    trainings = [run["training"] for row in finished(results) for run in row["runs"]]
+    available, notes = results["data"]["train_split_images"], []
+    if any(each.get("train_images", available) < available for each in trainings):
+        notes.append(f"Where a schedule names a number of images, training saw only so many of the {available}.")
+    if any(each.get("shortened") for each in trainings):
+        notes.append("Schedules are shorter than the configs' own, and do not rank the methods at convergence.")
+    notes += [f"Failed: {row['name']}. {row['failure']}" for row in results["rows"] if "failure" in row]
+    if results["not_run"]:
+        notes.append(f"Not run: {', '.join(results['not_run'])}.")
+    return notes
+
+
+def _terms(results: Record) -> list[str]:
+    """What each column means."""
+    rows, seeds = finished(results), ", ".join(map(str, results["seeds"]))
+    trainings = [run["training"] for row in rows for run in row["runs"]]
+    machines = [row["cost"]["machine"] for row in rows] + [each["machine"] for each in trainings if "machine" in each]
+    runtimes = dict.fromkeys(row["cost"]["runtime"] for row in rows)
+    named = ", ".join(f"{heading} is {name}" for heading, name in results["classes"].items() if heading != name)
+    over_seeds = f"means ± standard deviation over seeds {seeds}" if len(results["seeds"]) > 1 else f"seed {seeds}"
+    notes = [
+        f"Scores are fractions for the last checkpoint ({over_seeds}), under exact polygon IoU unless their name says "
+        "otherwise.",
+        any("seconds" in each for each in trainings) and f"Training is on the {results['data']['train_split']} split.",
+        named and f"Classes: {named}.",
+        any(row.get("gaps") for row in rows)
+        and "A gap is the row's score minus the reference's. Its interval is a paired bootstrap over the scored "
+        "images, so it leaves out how much training varies. Where it holds 0, these images do not resolve the gap.",
+        any(row["added"] for row in results["rows"]) and "Rows marked as added are not in the paper's table.",
+        any("seconds" not in each for each in trainings)
+        and "A given checkpoint was trained outside this benchmark. Its schedule is the one that it records.",
+        rows
+        and "GFLOPs are twice the multiply-adds of convolutions and matrix products, on a square input. FPS is from "
+        f"image to boxes at batch 1 ({', '.join(runtimes)}), and Peak MB is the memory that loading and running took. "
+        "Training time is in minutes and seconds, after any hours.",
+        rows and f"Machine: {'; '.join(dict.fromkeys(machines))}.",
+    ]
+    return [note for note in notes if isinstance(note, str) and note]

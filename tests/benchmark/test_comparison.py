@@ -1,0 +1,186 @@
+"""One tiny benchmark, run once with rows that fail, and then again in the ways that users do."""
+
+import csv
+import json
+import shutil
+from dataclasses import replace
+from html.parser import HTMLParser
+
+import pytest
+import torch
+
+from msyolo.benchmark.comparison import Comparison, run_benchmark
+from msyolo.benchmark.runs import Run
+from msyolo.benchmark.selection import Selection
+from msyolo.benchmark.suite import SCORES, Row, load_suite
+from msyolo.benchmark.tables import tables, write_tables
+from msyolo.errors import UserError
+from msyolo.formats import read_dataset
+
+NAME = "=<script>a|b_ & $c</script>"
+CONFIG = "baselines/yolo11-n-obb_dior-r.py"
+KILLER = """
+import os, signal
+from pathlib import Path
+from mmengine.hooks import Hook
+from mmengine.registry import HOOKS
+
+@HOOKS.register_module()
+class KillOnce(Hook):
+    def before_train_epoch(self, runner):
+        with Path(__file__).with_name("epochs").open("a") as epochs:
+            epochs.write(str(runner.epoch))
+        if Path(__file__).with_name("epochs").read_text() == "01":
+            os.kill(os.getpid(), signal.SIGKILL)
+"""
+
+
+def results(out):
+    return json.loads((out / "results.json").read_text())
+
+
+@pytest.fixture(scope="module")
+def home(tmp_path_factory, configs, scenes):
+    """In out/, the row `killed` dies once and is resumed. `given` then tests its checkpoint, as the reference."""
+    home = tmp_path_factory.mktemp("benchmark")
+    (home / "benchmark_killer.py").write_text(KILLER)
+    (home / "killed.py").write_text(
+        f"_base_ = {str(configs / CONFIG)!r}\ncustom_imports = dict(imports=['benchmark_killer'])\n"
+        "default_hooks = dict(kill=dict(type='KillOnce'))"
+    )
+    rows = {
+        "killed": {"config": "killed.py", "name": NAME, "added": True},
+        "broken": {"config": "gone.py"},
+        "given": {"config": CONFIG},
+    }
+    (home / "suite.py").write_text(
+        f"rows = {rows!r}\nreference = 'given'\nclasses = dict(SH='Ship', STO='storagetank')\ntest_images = 2\n"
+        "options = dict(imgsz=64, epochs=2, train_images=2)\nquoted = dict(source='S', table=[['M'], ['70.90']])"
+    )
+    with pytest.MonkeyPatch.context() as patch:
+        patch.syspath_prepend(home)
+        out, dataset, suite = home / "out", read_dataset(scenes), load_suite(home / "suite.py", configs)
+        assert not Comparison(suite, dataset, out).run(["killed", "broken"])
+        shutil.copy(out / "table.md", home / "first.md")
+        assert Comparison(suite, dataset, out).run(["killed"])
+        shutil.copy(next(out.glob("runs/killed-*/last.pth")), home / "mine.pth")
+        suite = load_suite(home / "suite.py", configs, [("given", home / "mine.pth")])
+        assert not Comparison(suite, dataset, out).run()
+        yield home
+
+
+def test_failed_rows_are_shown_and_the_killed_one_resumes(home):
+    first = (home / "first.md").read_text()
+    assert first.count("FAILED") == 2 and "Training was killed" in first and "Not run: given" in first
+    assert (home / "epochs").read_text() == "011"
+    assert ["failure" in row for row in results(home / "out")["rows"]] == [False, True, False]
+
+
+def test_every_row_states_its_terms(home):
+    measured, quoted = tables(results(home / "out"))
+    killed, _, given = (dict(zip(measured.header, row, strict=True)) for row in measured.rows)
+    assert (killed["Model"], killed["Schedule"]) == (f"{NAME} (added)", "2 epochs of 2 images, batch 16, Muon")
+    assert (given["Schedule"], given["Training"]) == ("2 epochs, batch 16, Muon", "given")
+    assert [(row["Input"], row["Pretraining"]) for row in (killed, given)] == [("64 px", "none")] * 2
+    assert "SH AP50" in measured.header and "STO AP50" not in measured.header
+    assert "only 2 of the 3 images" in measured.notes[0]
+    assert (quoted.title, quoted.rows) == ("Quoted, not measured here", [["70.90"]])
+
+
+def test_scores_are_those_of_the_test_tool_and_equal_weights_have_no_gap(home):
+    killed, _, given = results(home / "out")["rows"]
+    metrics = json.loads((home / "out" / killed["runs"][0]["folder"] / "metrics.json").read_text())
+    assert killed["runs"][0]["scores"] == metrics == given["runs"][0]["scores"]
+    assert killed["gaps"]["mAP50"] == {"gap": 0, "low": 0, "high": 0}
+    with (home / "out/table.csv").open() as file:
+        lines = list(csv.DictReader(file))
+    assert [line["status"] for line in lines] == ["done", "failed", "done"]
+    assert lines[0]["model"] == f"'{NAME}"
+    assert [float(lines[0][key]) for key in SCORES] == [metrics[key] for key in SCORES]
+
+
+def test_the_results_name_no_path_and_give_the_tables_again(home, scenes, configs, tmp_path):
+    write_tables(results(home / "out"), tmp_path)
+    for name in ("table.md", "table.csv", "table.tex"):
+        assert (tmp_path / name).read_text() == (home / "out" / name).read_text()
+    for name in ("table.md", "table.csv", "results.json", "report.html"):
+        assert not any(str(path) in (home / "out" / name).read_text() for path in (home, scenes, configs))
+
+
+def test_the_report_is_self_contained_and_names_stay_text(home):
+    tags, texts = [], []
+    parser = HTMLParser()
+    parser.handle_starttag = lambda tag, attributes: tags.append((tag, dict(attributes)))
+    parser.handle_data = texts.append
+    parser.feed((home / "out/report.html").read_text())
+    assert NAME in texts and not {"script", "link", "a"} & {tag for tag, _ in tags}
+    sources = [attributes["src"].partition(";")[0] for tag, attributes in tags if tag == "img"]
+    assert sources == ["data:image/svg+xml"] * 3 + ["data:image/jpeg"] * 6
+
+
+def test_a_finished_row_is_not_run_again(home, configs, scenes, monkeypatch):
+    before = results(home / "out")
+    monkeypatch.setattr("msyolo.benchmark.runs.isolated", None)
+    suite = load_suite(home / "suite.py", configs, [("given", home / "mine.pth")])
+    Comparison(suite, read_dataset(scenes), home / "out").run()
+    assert results(home / "out") == before
+
+
+def test_seeds_give_a_mean_and_a_deviation(home):
+    record = results(home / "out")
+    run = record["rows"][0]["runs"][0]
+    record["rows"][0]["runs"] = [{**run, "scores": {**run["scores"], "mAP50": value}} for value in (0.5, 0.6, 0.7)]
+    measured = tables(record)[0]
+    assert measured.rows[0][measured.header.index("mAP50")] == "0.600 ± 0.100"
+
+
+def test_any_change_of_config_or_data_leads_to_another_folder(configs, scenes, tmp_path):
+    root = shutil.copytree(scenes, tmp_path / "data")
+    (tmp_path / "base.py").write_text(f"_base_ = {str(configs / CONFIG)!r}\nload_from = {str(tmp_path / 'w.pth')!r}\n")
+    (tmp_path / "mine.py").write_text("_base_ = 'base.py'")
+    torch.save(1, tmp_path / "w.pth")
+    row = Row("a", "A", tmp_path / "mine.py")
+
+    def folder(row=row, seed=0, root=root, test_images=None):
+        return Run(row, seed, Selection(read_dataset(root), "train", None, test_images), tmp_path).tested
+
+    def after_appending(path, text):
+        path.write_bytes(path.read_bytes() + text)
+        return folder()
+
+    first = folder()
+    assert folder(replace(row, id="b", name="B"), root=scenes) == first
+    options = [{"imgsz": 64}, {"epochs": 1}, {"batch": 1}, {"train_images": 2}, {"cfg_options": {"recipe": "short"}}]
+    retrained = [first, folder(seed=1), *(folder(replace(row, **each)) for each in options)]
+    retrained += [
+        after_appending(tmp_path / "base.py", b"model = dict(backbone=dict(scale='s'))"),
+        after_appending(tmp_path / "w.pth", b"\0"),
+        after_appending(root / "train/images/train0001.png", b"\0"),
+        after_appending(root / "train/labelTxt/train0001.txt", b"1 1 9 1 9 9 1 9 ship 0\n"),
+    ]
+    assert len({each.parent for each in retrained}) == len(retrained)
+    retested = [
+        retrained[-1],
+        folder(test_images=2),
+        after_appending(root / "test/images/test0001.png", b"\0"),
+        after_appending(root / "test/labelTxt/test0001.txt", b"1 1 9 1 9 9 1 9 ship 0\n"),
+    ]
+    assert len(set(retested)) == len(retested) and len({each.parent for each in retested}) == 1
+
+
+def test_a_test_image_that_is_also_trained_on_is_counted(scenes, tmp_path):
+    root = shutil.copytree(scenes, tmp_path / "data")
+    shutil.copy(root / "train/images/train0001.png", root / "test/images/test0002.png")
+    data = Selection(read_dataset(root), "train", None, None)
+    assert (data.seen_in_training(None), data.seen_in_training(1)) == (1, 0)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [({"only": ["yolo"]}, "no row 'yolo'"), ({"classes": ["boat"]}, "no class 'boat'"), ({}, "in the dataset")],
+)
+def test_bad_arguments_write_nothing(configs, scenes, arguments, message):
+    defaults = {"work_dir": scenes / "out", "only": None, "retime": False, "classes": None}
+    with pytest.raises(UserError, match=message):
+        run_benchmark(configs, "demo", scenes, **defaults | arguments)
+    assert not (scenes / "out").exists()
