@@ -207,3 +207,20 @@ def test_a_file_cannot_send_gdal_elsewhere(tmp_path, monkeypatch):
 def test_an_array_that_is_no_image(values):
     with pytest.raises(UserError, match=r"\(height, width, bands\)"):
         ArrayRaster(values)
+
+
+def test_a_damaged_header_gives_an_image_or_one_message(tmp_path):
+    place = {"crs": "EPSG:32631", "transform": rasterio.Affine(1, 0, 5e5, 0, -1, 5e6)}
+    path, rng, refused = tmp_path / "a.tif", np.random.default_rng(0), 0
+    clean = write(path, noise(1, "uint8", 256, (8, 8)), **place).read_bytes()
+    for trial in range(300):
+        data = bytearray(clean[:trial] if trial < 20 else clean)
+        if trial >= 20:
+            data[rng.integers(len(data))] = rng.integers(256)
+        path.write_bytes(data)
+        try:
+            with open_image(path) as scene:
+                assert scene.read((0, 0, 1, 1)).shape == (1, 1, 3)
+        except UserError as error:
+            refused += str(error).startswith(f"{path}: ")
+    assert refused >= 20

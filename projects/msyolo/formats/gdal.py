@@ -12,6 +12,7 @@ from typing import IO, Any
 
 import numpy as np
 import rasterio
+from rasterio._err import CPLE_BaseError
 from rasterio.enums import MaskFlags
 from rasterio.errors import CRSError, NotGeoreferencedWarning, RasterioError
 from rasterio.io import DatasetReader
@@ -50,7 +51,8 @@ def gdal_calls(path: Path, aux: bool = False, **options: Any) -> Iterator[None]:
     try:
         with rasterio.Env(session=DummySession(), GDAL_ERROR_ON_LIBJPEG_WARNING=True, **options):
             yield
-    except (RasterioError, UnicodeError, CRSError) as error:
+    # rasterio lets GDAL's own errors through, and raises AttributeError on some damaged coordinate systems.
+    except (RasterioError, CPLE_BaseError, CRSError, UnicodeError, AttributeError) as error:
         reason = str(error.__cause__ or error).removeprefix(path.name).lstrip(",: ")
         raise UserError(f"{path}: cannot read the image: {reason}") from None
 

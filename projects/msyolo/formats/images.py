@@ -3,6 +3,7 @@
 A TIFF is read by windows. Other formats are decoded once, whole, unless they are too large for that.
 """
 
+import struct
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
@@ -122,7 +123,7 @@ def _reading(path: Path) -> Iterator[None]:
         raise UserError(
             f"{path}: cannot read the image. It is damaged, or is not a JPEG, PNG, TIFF, BMP or WEBP file."
         ) from None
-    except (OSError, SyntaxError, ValueError, cv2.error) as error:
+    except (OSError, SyntaxError, ValueError, struct.error, cv2.error) as error:
         raise UserError(f"{path}: cannot read the image: {getattr(error, 'strerror', None) or error}") from None
 
 
