@@ -15,7 +15,7 @@ from .scales import YOLO11, YOLOV8, check_choices, look_up
 STAGES = ("P2", "P3", "P4", "P5")
 
 
-class _Backbone(BaseModule):
+class Backbone(BaseModule):
     """A stem, then four stages that each halve the map.
 
     Args:
@@ -72,7 +72,7 @@ class _Backbone(BaseModule):
 
 
 @MODELS.register_module()
-class YOLO11Backbone(_Backbone):
+class YOLO11Backbone(Backbone):
     """YOLO11's backbone; MS-YOLOv11's with ``wtconv_stages=('P4', 'P5')``.
 
     Args:
@@ -111,7 +111,7 @@ class YOLO11Backbone(_Backbone):
 
 
 @MODELS.register_module()
-class YOLOv8Backbone(_Backbone):
+class YOLOv8Backbone(Backbone):
     """YOLOv8's backbone; HWANet's with ``lem_stages=('P3', 'P5')``.
 
     Args:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import torch
@@ -10,7 +11,7 @@ from mmdet.structures import DetDataSample
 from mmengine.model import BaseModule
 from mmengine.structures import InstanceData
 from torch import Tensor, nn
-from torchvision.ops import batched_nms, box_convert
+from torchvision.ops import box_convert
 
 from msyolo.errors import UserError
 from msyolo.geometry import (
@@ -20,11 +21,12 @@ from msyolo.geometry import (
     polygon_to_rbox,
     probiou,
     rbox_to_distances,
-    rotated_nms,
     scale_rboxes,
     to_polygons,
 )
+from msyolo.geometry.selection import Selection
 from msyolo.nn import Conv
+from msyolo.nn.sparse import ranks, spread, towers_at
 from msyolo.registry import MODELS, TASK_UTILS
 
 from .assigner import Objects
@@ -58,6 +60,17 @@ def _flatten(maps: Sequence[Tensor]) -> Tensor:
     return torch.cat([level.permute(0, 2, 3, 1).flatten(1, 2) for level in maps], 1).float()
 
 
+def _grid(level: Tensor, stride: int) -> Tensor:
+    """(H W, 3): the x and y of each cell's centre, and the stride."""
+    rows, columns = ((torch.arange(size, device=level.device) + 0.5) * stride for size in level.shape[-2:])
+    return F.pad(torch.cartesian_prod(rows, columns).flip(1), (0, 1), value=stride)
+
+
+def _radians(sides: Tensor, angles: Tensor | None = None) -> Tensor:
+    """The angle (...) from the angle tower's output (..., 1). An upright head has none."""
+    return torch.zeros_like(sides[..., 0]) if angles is None else (angles[..., 0].sigmoid() - 0.25) * math.pi
+
+
 @MODELS.register_module()
 class YOLOHead(BaseModule):
     """The upright head. It predicts hboxes, and learns from the upright hull of any kind of label.
@@ -72,7 +85,7 @@ class YOLOHead(BaseModule):
         test_cfg: `score_thr`, `nms_pre`, `nms.iou_threshold` and `max_per_img`.
     """
 
-    nms_iou = 0.6
+    oriented, nms_iou = False, 0.6
 
     def __init__(
         self,
@@ -119,18 +132,30 @@ class YOLOHead(BaseModule):
 
     def anchors(self, maps: Sequence[Tensor]) -> Anchors:
         logits, sides, *angles = (_flatten(output) for output in self(maps))
-        grids = []
-        for x, stride in zip(maps, self.strides, strict=True):
-            rows, columns = ((torch.arange(size, device=x.device) + 0.5) * stride for size in x.shape[-2:])
-            grids.append(F.pad(torch.cartesian_prod(rows, columns).flip(1), (0, 1), value=stride))
+        grids = [_grid(level, stride) for level, stride in zip(maps, self.strides, strict=True)]
         points, strides = torch.cat(grids).split(2, 1)
-        radians = (angles[0][..., 0].sigmoid() - 0.25) * math.pi if angles else logits.new_zeros(logits.shape[:2])
-        return Anchors(logits, sides.unflatten(2, (4, BINS)), radians, points, strides)
+        return Anchors(logits, sides.unflatten(2, (4, BINS)), _radians(sides, *angles), points, strides)
 
-    def decode(self, sides: Tensor, angles: Tensor, points: Tensor, strides: Tensor) -> Tensor:
+    def confident(self, maps: Sequence[Tensor], score_thr: Tensor) -> tuple[Tensor, Tensor]:
+        """Rboxes (B, A, 5) and scores (B, A, classes) from a folded head.
+
+        The box and angle towers run only at anchors with a score above `score_thr`. The other boxes are zeros.
+        """
+        boxes, scores = [], []
+        for x, stride, class_tower, *towers in zip(maps, self.strides, *self._towers(), strict=True):
+            chances = class_tower(x).float().sigmoid()
+            wanted = chances.amax(1) > score_thr
+            sides, *angles = (output.float() for output in towers_at(towers, x, wanted))
+            points = (wanted.nonzero()[:, [2, 1]] + 0.5) * stride
+            found = self.decode(sides.view(-1, 4, BINS), _radians(sides, *angles), points, stride)
+            boxes.append(spread(found, ranks(wanted).flatten(1)))
+            scores.append(chances)
+        return torch.cat(boxes, 1), _flatten(scores)
+
+    def decode(self, sides: Tensor, angles: Tensor, points: Tensor, strides: Tensor | int) -> Tensor:
         """The rboxes (..., 5) for matching selections from `Anchors`."""
         # Softmax is several times quicker over a long inner dimension than over rows of 16.
-        chances = sides.movedim(-1, 0).softmax(0)
+        chances = sides.movedim(sides.dim() - 1, 0).softmax(0)  # ONNX takes no -1 here
         distances = (chances * self.bins.float().view(-1, *[1] * (sides.dim() - 1))).sum(0)
         return distances_to_rbox(points, distances * strides, angles)
 
@@ -187,33 +212,31 @@ class YOLOHead(BaseModule):
         out, results = self.anchors(maps), []
         with torch.autocast(out.logits.device.type, enabled=False):
             for image, sample in enumerate(batch_data_samples):
-                scores = out.logits[image].sigmoid()
-                anchors, labels = (scores > self.test_cfg["score_thr"]).nonzero(as_tuple=True)
-                scores, best = scores[anchors, labels].topk(min(len(anchors), self.test_cfg["nms_pre"]))
-                anchors, labels = anchors[best], labels[best]
-                boxes = self.decode(
-                    out.sides[image, anchors], out.angles[image, anchors], out.points[anchors], out.strides[anchors]
+                boxes, scores, labels = self.selection(
+                    out.logits[image].sigmoid(), partial(self._boxes_at, out, image), self.test_cfg["score_thr"]
                 )
-                keep = self._suppress(boxes, scores, labels)
-                boxes = boxes[keep]
                 if rescale:
                     boxes = scale_rboxes(boxes, [1 / factor for factor in sample.scale_factor])
-                results.append(InstanceData(bboxes=self._native(boxes), scores=scores[keep], labels=labels[keep]))
+                results.append(InstanceData(bboxes=self._native(boxes), scores=scores, labels=labels))
         return results
+
+    @property
+    def selection(self) -> Selection:
+        cfg = self.test_cfg
+        return Selection(self.oriented, cfg["nms"]["iou_threshold"], cfg["nms_pre"], cfg["max_per_img"])
+
+    def _boxes_at(self, out: Anchors, image: int, at: Tensor) -> Tensor:
+        return self.decode(out.sides[image, at], out.angles[image, at], out.points[at], out.strides[at])
 
     def _native(self, rboxes: Tensor) -> Tensor:
         return box_convert(rboxes[..., :4], "cxcywh", "xyxy")
-
-    def _suppress(self, rboxes: Tensor, scores: Tensor, labels: Tensor) -> Tensor:
-        keep = batched_nms(self._native(rboxes), scores, labels, self.test_cfg["nms"]["iou_threshold"])
-        return keep[: self.test_cfg["max_per_img"]]
 
 
 @MODELS.register_module()
 class YOLOOBBHead(YOLOHead):
     """The oriented head. It predicts rboxes with angles in (-pi/4, 3pi/4). The arguments are `YOLOHead`'s."""
 
-    nms_iou = 0.3
+    oriented, nms_iou = True, 0.3
 
     def __init__(self, num_classes: int, in_channels: Sequence[int], **kwargs: Any) -> None:
         super().__init__(num_classes, in_channels, **kwargs)
@@ -241,6 +264,3 @@ class YOLOOBBHead(YOLOHead):
 
     def _native(self, rboxes: Tensor) -> Tensor:
         return rboxes
-
-    def _suppress(self, rboxes: Tensor, scores: Tensor, labels: Tensor) -> Tensor:
-        return rotated_nms(rboxes, scores, self.test_cfg["nms"]["iou_threshold"], labels, self.test_cfg["max_per_img"])

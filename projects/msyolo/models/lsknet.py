@@ -12,7 +12,7 @@ from msyolo.errors import UserError
 from msyolo.nn.depthwise import DepthwiseConv
 from msyolo.registry import MODELS
 
-from .backbones import _Backbone
+from .backbones import Backbone
 
 
 class LargeSelectiveKernel(nn.Module):
@@ -72,7 +72,7 @@ def _entry(before: int, width: int, kernel_size: int, stride: int) -> nn.Module:
 
 
 @MODELS.register_module()
-class LSKNet(_Backbone):
+class LSKNet(Backbone):
     """Four stages at strides 4 to 32. The defaults are LSKNet-S.
 
     Args:

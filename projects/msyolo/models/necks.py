@@ -5,7 +5,6 @@ from functools import partial
 from typing import Any
 
 import torch
-import torch.nn.functional as F
 from mmengine.model import BaseModule
 from torch import Tensor, nn
 
@@ -16,10 +15,6 @@ from msyolo.registry import MODELS
 from .scales import YOLO11, YOLOV8, check_choices, look_up
 
 BLOCKS = ("top_down_P4", "P3", "bottom_up_P4", "P5")
-
-
-def _join_upsampled(coarse: Tensor, fine: Tensor) -> Tensor:
-    return torch.cat([F.interpolate(coarse, fine.shape[-2:], mode="nearest"), fine], 1)
 
 
 class _PathAggregation(BaseModule):
@@ -51,8 +46,8 @@ class _PathAggregation(BaseModule):
 
     def forward(self, maps: Sequence[Tensor]) -> tuple[Tensor, ...]:
         c3, c4, c5 = maps
-        middle = self.top_down_p4(_join_upsampled(c5, c4))
-        p3 = self.p3(_join_upsampled(middle, c3))
+        middle = self.top_down_p4(c4, c5)
+        p3 = self.p3(c3, middle)
         p4 = self.bottom_up_p4(torch.cat([self.down_p3(p3), middle], 1))
         return p3, p4, self.p5(torch.cat([self.down_p4(p4), c5], 1))
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from .conv import Conv
@@ -43,18 +44,28 @@ class C3k(nn.Module):
         return self.merge(torch.cat([self.units(self.enter(x)), self.bypass(x)], 1))
 
 
+class Entry(Conv):
+    """The 1x1 Conv that opens a C2f."""
+
+    def halves(self, x: Tensor, coarse: Tensor | None) -> list[Tensor]:
+        if coarse is not None:
+            x = torch.cat([F.interpolate(coarse, x.shape[-2:], mode="nearest"), x], 1)
+        return list(self(x).chunk(2, 1))
+
+
 class C2f(nn.Module):
     """Split in two, run a chain of units on one half, and merge every step. YOLO11 calls this block C3k2."""
 
     def __init__(self, in_channels: int, out_channels: int, unit: Unit, depth: int = 1, expansion: float = 0.5) -> None:
         super().__init__()
         hidden = int(out_channels * expansion)
-        self.enter = Conv(in_channels, 2 * hidden)
+        self.enter = Entry(in_channels, 2 * hidden)
         self.merge = Conv((2 + depth) * hidden, out_channels)
         self.units = nn.ModuleList(unit(hidden) for _ in range(depth))
 
-    def forward(self, x: Tensor) -> Tensor:
-        steps = list(self.enter(x).chunk(2, 1))
+    def forward(self, x: Tensor, coarse: Tensor | None = None) -> Tensor:
+        """A `coarse` map is upsampled to the size of `x`, and its channels go first."""
+        steps = self.enter.halves(x, coarse)
         for unit in self.units:
             steps.append(unit(steps[-1]))
         return self.merge(torch.cat(steps, 1))

@@ -4,7 +4,7 @@ At position i, a head returns the mean of V weighted by exp(Q_i K_j) g^d(i, j), 
 Two facts remove the N x N matrix. The decay separates into a row matrix and a column matrix. And Q_i is one number,
 so the two sums behind the mean are needed only at a few values t, between which they are interpolated.
 
-A head's range of Q is cut into pieces on which |(Q - centre) K| <= _SPAN, once K is centred. On such a piece,
+A head's range of Q is cut into pieces on which |(Q - centre) K| <= SPAN, once K is centred. On such a piece,
 interpolation at 12 Chebyshev nodes or fewer gives every single weight exp(Q K) to a relative error under 2e-5, whatever
 the data. Only pieces that hold a query are computed, so a head pays for its own ranges and an outlier costs one piece.
 """
@@ -13,13 +13,13 @@ import itertools
 import math
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
 _TOLERANCE = 2e-5
-_SPAN = 3.0
+SPAN = 3.0
 # The decay g^d underflows on large maps. The lost terms are negligible while max|t| range(K) stays under these.
-_FLOAT32_REACH = 60.0
+FLOAT32_REACH = 60.0
 _FLOAT64_REACH = 600.0
 _CHUNK = 2**22
 """Attention weights that the exact path holds at once."""
@@ -38,6 +38,20 @@ def decay_attention(q: Tensor, k: Tensor, v: Tensor, log_decay: Tensor) -> Tenso
     attend = _exact if torch.jit.is_tracing() or torch.compiler.is_exporting() else _cheapest
     with torch.autocast(q.device.type, enabled=False):
         return attend(q, k, v, log_decay).reshape(shape).to(dtype)
+
+
+class DecayAttention(nn.Module):
+    """`decay_attention` in which head m has g = 1 - 2^(-1 - 2m), or with `decay` off, g = 1."""
+
+    log_decay: Tensor
+
+    def __init__(self, heads: int, decay: bool = True) -> None:
+        super().__init__()
+        log_decay = torch.log1p(-(2.0 ** (-1 - 2 * torch.arange(heads))))
+        self.register_buffer("log_decay", log_decay if decay else torch.zeros(heads), persistent=False)
+
+    def forward(self, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+        return decay_attention(q, k, v, self.log_decay)
 
 
 def _distances(size: int, like: Tensor) -> Tensor:
@@ -72,7 +86,7 @@ def _cheapest(q: Tensor, k: Tensor, v: Tensor, log_decay: Tensor) -> Tensor:
     if not reach <= _FLOAT64_REACH:  # also when an input is not finite
         return _exact(q, k, v, log_decay)
 
-    counts = ((q_high - q_low) * (k_high - k_low) / (4 * _SPAN)).ceil().clamp(min=1)
+    counts = ((q_high - q_low) * (k_high - k_low) / (4 * SPAN)).ceil().clamp(min=1)
     # A floor on the width keeps the gradient for Q accurate where Q is nearly constant.
     radius = torch.maximum((q_high - q_low) / (2 * counts), 1 / (k_high - k_low).clamp(min=1))
     piece = torch.minimum(((q.detach() - q_low) / (2 * radius)).floor(), counts - 1)
@@ -80,11 +94,11 @@ def _cheapest(q: Tensor, k: Tensor, v: Tensor, log_decay: Tensor) -> Tensor:
     slot = piece.long() + slots * torch.arange(maps, device=q.device)[:, None, None]
     occupied = torch.bincount(slot.flatten(), minlength=maps * slots) > 0
     used = occupied.nonzero()[:, 0]
-    node_count = _nodes_needed(float((radius * (k_high - k_low)).max()) / 2)
+    node_count = nodes_needed(float((radius * (k_high - k_low)).max()) / 2)
     if 3 * node_count * len(used) > maps * height * width:
         return _exact(q, k, v, log_decay)
 
-    if reach > _FLOAT32_REACH:
+    if reach > FLOAT32_REACH:
         q, k, v, log_decay = q.double(), k.double(), v.double(), log_decay.double()
     owner = used // slots
     angles = (torch.arange(node_count, dtype=q.dtype, device=q.device) + 0.5) * (math.pi / node_count)
@@ -98,7 +112,7 @@ def _cheapest(q: Tensor, k: Tensor, v: Tensor, log_decay: Tensor) -> Tensor:
     return numerator / denominator
 
 
-def _nodes_needed(span: float) -> int:
+def nodes_needed(span: float) -> int:
     """Nodes for exp(span x) on [-1, 1]. The error is about its first dropped Chebyshev term, against exp(-span)."""
     return next(
         m for m in itertools.count(7) if 2.5 * math.exp(span) * (span / 2) ** m < _TOLERANCE * math.factorial(m)

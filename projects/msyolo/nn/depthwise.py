@@ -54,7 +54,7 @@ class DepthwiseConv(nn.Conv2d):
         super().__init__(channels, channels, kernel_size, 1, padding, dilation, groups=channels, bias=bias)
 
     def forward(self, x: Tensor) -> Tensor:
-        if self.dilation[0] == 1 or x.device.type != "cpu":
+        if self.dilation[0] == 1 or x.device.type != "cpu" or torch.jit.is_tracing():
             return super().forward(x)
         convolve = _Dilated.apply if self.training else _convolve
         return convolve(x, self.weight, self.bias, self.dilation[0])

@@ -1,11 +1,10 @@
 """HFDSA, HWANet's self-attention on the Haar low-frequency band."""
 
-import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from .conv import Conv
-from .decay_attention import decay_attention
+from .decay_attention import DecayAttention
 from .depthwise import DepthwiseConv
 from .wavelet import WaveletTransform
 
@@ -26,8 +25,6 @@ class HFDSA(nn.Module):
         haar: False attends over the full map (Table 7).
     """
 
-    log_decay: Tensor
-
     def __init__(self, channels: int, decay: bool = True, haar: bool = True) -> None:
         super().__init__()
         self.transform = WaveletTransform("haar") if haar else None
@@ -36,13 +33,12 @@ class HFDSA(nn.Module):
         self.local = DepthwiseConv(channels, 5)
         self.project = _linear(channels, 1.0)
         self.smooth = Conv(channels, channels, 3, activation=nn.ReLU)
-        log_decay = torch.log1p(-(2.0 ** (-1 - 2 * torch.arange(channels))))
-        self.register_buffer("log_decay", log_decay if decay else torch.zeros(channels), persistent=False)
+        self.attend = DecayAttention(channels, decay)
 
     def forward(self, x: Tensor) -> Tensor:
         low = x if self.transform is None else self.transform(x)[0]
         pixels = self.norm(low.permute(0, 2, 3, 1))
         q, k, v = (layer(pixels).permute(0, 3, 1, 2) for layer in (self.query, self.key, self.value))
-        y = self.local(v) + decay_attention(q, k, v, self.log_decay)
+        y = self.local(v) + self.attend(q, k, v)
         y = self.project(y.permute(0, 2, 3, 1)).permute(0, 3, 1, 2)
         return self.smooth(F.interpolate(y, x.shape[-2:], mode="bilinear"))

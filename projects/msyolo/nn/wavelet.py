@@ -54,12 +54,18 @@ class WaveletTransform(nn.Module):
         self.register_buffer("analysis", _filter_bank(wavelet.dec_lo[::-1], wavelet.dec_hi[::-1]), persistent=False)
         self.register_buffer("synthesis", _filter_bank(wavelet.rec_lo, wavelet.rec_hi), persistent=False)
 
+    def _adds(self) -> bool:
+        """Haar is quickest as additions in PyTorch, and as convolutions in the runtimes that take a traced graph."""
+        return self.basis == "haar" and not torch.jit.is_tracing()
+
     def forward(self, x: Tensor) -> Bands:
         """One level of the transform."""
         channels, height, width = map(int, x.shape[1:])  # plain numbers, also under tracing
-        if height % 2 or width % 2:
+        if torch.jit.is_tracing():
+            x = F.pad(x, (0, 1, 0, 1))  # the stride skips this on an even side, so one graph serves every size
+        elif height % 2 or width % 2:
             x = F.pad(x, (0, width % 2, 0, height % 2))
-        if self.basis == "haar":
+        if self._adds():
             blocks = x.permute(0, 2, 3, 1).reshape(-1, (height + 1) // 2, 2, (width + 1) // 2, 2, channels)
             corners = [corner for row in blocks.unbind(2) for corner in row.unbind(3)]
             return tuple(band.permute(0, 3, 1, 2) for band in _haar(*corners))
@@ -69,7 +75,7 @@ class WaveletTransform(nn.Module):
     def inverse(self, bands: Bands, size: Sequence[int]) -> Tensor:
         """Undo one level, and crop to the (height, width) that the level's input had."""
         channels, height, width = map(int, bands[0].shape[1:])
-        if self.basis == "haar":
+        if self._adds():
             a, b, c, d = _haar(*(band.permute(0, 2, 3, 1) for band in bands))
             blocks = torch.stack([torch.stack([a, b], 3), torch.stack([c, d], 3)], 2)
             x = blocks.reshape(-1, 2 * height, 2 * width, channels).permute(0, 3, 1, 2)

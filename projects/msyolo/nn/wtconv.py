@@ -9,7 +9,7 @@ from .depthwise import DepthwiseConv
 from .wavelet import WaveletTransform
 
 
-class _ScaledConv(nn.Module):
+class ScaledConv(nn.Module):
     """A depthwise convolution times a learned scale per channel."""
 
     def __init__(self, channels: int, kernel_size: int, bias: bool, scale: float) -> None:
@@ -33,10 +33,8 @@ class WTConv(nn.Module):
         if levels < 1:
             raise UserError(f"levels must be 1 or more, not {levels}")
         self.transform = WaveletTransform(basis)
-        self.base = _ScaledConv(channels, kernel_size, bias=True, scale=1.0)
-        self.levels = nn.ModuleList(
-            _ScaledConv(4 * channels, kernel_size, bias=False, scale=0.1) for _ in range(levels)
-        )
+        self.base = ScaledConv(channels, kernel_size, bias=True, scale=1.0)
+        self.levels = nn.ModuleList(ScaledConv(4 * channels, kernel_size, bias=False, scale=0.1) for _ in range(levels))
 
     def forward(self, x: Tensor) -> Tensor:
         pyramid = self.transform.decompose(x, len(self.levels))
