@@ -26,3 +26,6 @@ class Card:
         if not (isinstance(image_side, int | float) and 1 <= image_side < 2**31):
             raise UserError(f"image_side must be a number of pixels, not {image_side!r:.80}.")
         return cls(tuple(classes), imgsz, round(image_side))
+
+    def resized(self, imgsz: int | None) -> Self:
+        return self if imgsz is None else self.checked(self.classes, imgsz, self.image_side)

@@ -34,17 +34,20 @@ _UNSAFE_MODULES = re.compile(
     r"|detectors\.(d2_wrapper|glip|grounding_dino|kd_one_stage|lad)|dense_heads\.atss_vlfusion_head)\b"
 )
 """Their constructors evaluate text, unpickle a file or download one."""
+_TYPE_KEYS = (".type", ".conv_type", ".padding_mode")
+"""mmcv's layers pass the last two to a registry too."""
+_TORCH_PADDING = (("padding_mode", "zeros"), ("padding_mode", "circular"))
 _IGNORED = ("init_cfg", "pretrained", "batch_augments")
 _WORD = re.compile(r"([\w -]|\.\d){0,100}")
 """No path, address, call or dotted name; `bior1.3` passes."""
-_MAX_ENTRIES, _MAX_DEPTH, _MAX_INTEGER, _MAX_LAYERS = 50_000, 30, 100_000, 20_000
+_MAX_ENTRIES, _MAX_DEPTH, _MAX_INTEGER, _MAX_PADDING, _MAX_LAYERS = 50_000, 30, 100_000, 256, 20_000
 _SPARE_WEIGHTS = 20_000_000
 """Some constructors make layers and then drop them."""
 _STOCK_SIZE = 1024
 """MMRotate's tile, for a config that never resizes."""
 
 
-def load_model(path: str | Path) -> tuple[nn.Module, Card]:
+def load_model(path: str | Path) -> tuple[Any, Card]:
     """The detector in a checkpoint, on the CPU and in evaluation mode, with its classes and sizes."""
     checkpoint = read_checkpoint(path)
     settings, data = checkpoint["meta"].get("settings"), checkpoint["meta"].get("dataset_meta")
@@ -71,7 +74,7 @@ def load_model(path: str | Path) -> tuple[nn.Module, Card]:
     return model, card
 
 
-def untrained_model(cfg: Config) -> tuple[nn.Module, Card]:
+def untrained_model(cfg: Config) -> tuple[Any, Card]:
     """The detector of a config that the user trusts, with its first weights and numbers for class names."""
     count = next(node["num_classes"] for node in nested(cfg.model) if "num_classes" in node)
     card = _card(cfg.to_dict(), {"classes": [str(index) for index in range(count)]})
@@ -104,14 +107,17 @@ def _checked(node: Any, name: str) -> Any:
     """A copy of the entry `name`, without the parts that only start a training run."""
     if isinstance(node, Mapping):
         return {key: _checked(child, f"{name}.{key}") for key, child in node.items() if key not in _IGNORED}
-    if name.endswith(".type"):
+    if name.endswith(_TYPE_KEYS) and (name.rpartition(".")[2], node) not in _TORCH_PADDING:
         return _checked_type(node, name)
     if name.endswith("._scope_"):
         return _checked_scope(node)
     if isinstance(node, list | tuple):
         return (list if isinstance(node, list) else tuple)(_checked(child, name) for child in node)
-    if isinstance(node, int) and abs(node) > _MAX_INTEGER and not name.endswith("_ranges"):
-        raise UserError(f"{name} is over {_MAX_INTEGER:,}.")
+    limit = _MAX_PADDING if name.endswith("divisor") else _MAX_INTEGER
+    if isinstance(node, int) and abs(node) > limit and not name.endswith("_ranges"):
+        raise UserError(f"{name} is over {limit:,}.")
+    if node in ("type", "_scope_", *_IGNORED):  # a list of pairs can update a dict
+        raise UserError(f"{name} has {node!r} as a value.")
     if not (isinstance(node, int | float | None) or (isinstance(node, str) and _WORD.fullmatch(node))):
         raise UserError(f"{name} is {node!r:.80}, where only numbers and plain words are accepted.")
     return node
@@ -142,7 +148,7 @@ def _checked_type(kind: Any, name: str) -> str:
 
 @contextmanager
 def _limited(weights: int) -> Iterator[None]:
-    """Stop a build that outgrows its file. A layer registers each weight before it fills, and so touches, its memory."""
+    """Stop a build that outgrows its file. A layer registers each weight before it first touches that memory."""
     layers = itertools.count()
 
     def count(_module: nn.Module, _name: str, part: Any) -> None:

@@ -7,7 +7,19 @@ import torch
 from mmdet.structures import DetDataSample
 
 from msyolo.evaluation.metric import to_detections
+from msyolo.models import YOLO11Backbone, YOLO11Neck, YOLOHead, YOLOOBBHead, YOLOv8Backbone, YOLOv8Neck
 from msyolo.scoring import Detections
+
+
+def has_yolo_head(model: Any) -> bool:
+    """A subclass may predict in its own way, so it does not count."""
+    return type(getattr(model, "bbox_head", None)) in (YOLOHead, YOLOOBBHead)
+
+
+def is_all_yolo(model: Any) -> bool:
+    """Whether the backbone and the neck are known to trace to a graph that takes any size."""
+    parts = type(model.backbone), type(getattr(model, "neck", None))
+    return parts[0] in (YOLO11Backbone, YOLOv8Backbone) and parts[1] in (YOLO11Neck, YOLOv8Neck)
 
 
 class StockNetwork:
@@ -18,6 +30,12 @@ class StockNetwork:
 
     def __init__(self, model: Any, device: torch.device) -> None:
         self.model = model.to(device)
+        # A config may leave the padding to its pipeline, and a neck needs sides that halve evenly.
+        preprocessor = model.data_preprocessor
+        preprocessor.pad_size_divisor = max(getattr(preprocessor, "pad_size_divisor", 1), 32)
+
+    def prepare(self, images: np.ndarray) -> np.ndarray:
+        return images
 
     @torch.no_grad()
     def run(self, images: np.ndarray, score_thr: float) -> Any:

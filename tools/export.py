@@ -1,0 +1,21 @@
+"""Write a checkpoint with a YOLO head as an ONNX graph for stock runtimes, once it is checked against PyTorch."""
+
+import argparse
+
+from msyolo.cli import as_tool, positive
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("checkpoint")
+    parser.add_argument("--out", metavar="FILE.onnx", required=True)
+    parser.add_argument("--imgsz", metavar="N", type=positive, help="the input size to record; default: as trained")
+    arguments = parser.parse_args()
+    with as_tool():
+        from msyolo.inference.export import export
+
+        print(export(**vars(arguments)))
+
+
+if __name__ == "__main__":
+    main()
