@@ -36,7 +36,8 @@ def contents(configs):
         for name, variance in model.named_buffers():
             if name.endswith("running_var"):
                 variance *= 1.5  # damped, so that rounding errors do not grow from layer to layer
-        return {"meta": describe(cfg, {"classes": CLASSES, "image_side": 500}), "state_dict": dict(model.state_dict())}
+        meta = describe(cfg, {"classes": CLASSES, "image_side": 500, "tiled": True})
+        return {"meta": meta, "state_dict": dict(model.state_dict())}
 
     return contents
 

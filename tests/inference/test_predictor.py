@@ -65,7 +65,7 @@ def test_every_runtime_finds_what_testing_finds(trained, runtime, monkeypatch):
     checkpoint, model, export = trained
     monkeypatch.setattr(runtimes, "_FIXED_SHAPES", 0)
     predictor = load_predictor(checkpoint if runtime == "torch" else export, runtime=runtime, precision="float32")
-    assert (predictor.runtime, predictor.imgsz, predictor.image_side) == (runtime, 96, 500)
+    assert (predictor.runtime, predictor.imgsz, predictor.image_side, predictor.tiled) == (runtime, 96, 500, True)
     images = [picture(96, 96), picture(41, 96), picture(96, 70), picture(96, 96)[::-1].copy()]
     doubled = [image.repeat(2, 0).repeat(2, 1) for image in images]
     for index, found in enumerate(predictor([*images, *doubled], 0)):

@@ -58,7 +58,7 @@ def _describe(graph: onnx.ModelProto) -> tuple[Card, Padding, Selection]:
             raise UserError(f"{key} must be from {low} to {high}, not {value}.")
         return value
 
-    card = Card.checked(*(json.loads(texts[key]) for key in ("classes", "imgsz", "image_side")))
+    card = Card.checked(*(json.loads(texts[key]) for key in ("classes", "imgsz", "image_side", "tiled")))
     if (count := graph.graph.output[1].type.tensor_type.shape.dim[2].dim_value) != len(card.classes):
         raise UserError(f"it names {len(card.classes)} classes, but the graph scores {count}.")
     red, green, blue = map(float, json.loads(texts["pad_rgb"]))

@@ -83,7 +83,7 @@ def untrained_model(cfg: Config) -> tuple[Any, Card]:
 
 def _card(settings: Mapping[str, Any], data: Mapping[str, Any]) -> Card:
     imgsz = input_size(settings) or data.get("image_side") or _STOCK_SIZE
-    return Card.checked(data.get("classes"), imgsz, data.get("image_side") or imgsz)
+    return Card.checked(data.get("classes"), imgsz, data.get("image_side") or imgsz, data.get("tiled"))
 
 
 def _build(config: ConfigDict, scope: str) -> nn.Module:

@@ -51,14 +51,14 @@ class Predictor:
     """Call it on images. `preprocess`, `network` and `postprocess` are the same work in three stages.
 
     Attributes:
-        classes, imgsz, image_side: See `Card`.
+        classes, imgsz, image_side, tiled: See `Card`.
         runtime: "torch", "onnxruntime" or "openvino".
         precision: That of the convolutions.
     """
 
     def __init__(self, network: Network, card: Card) -> None:
         self._network = network
-        self.classes, self.imgsz, self.image_side = card.classes, card.imgsz, card.image_side
+        self.classes, self.imgsz, self.image_side, self.tiled = card.classes, card.imgsz, card.image_side, card.tiled
         self.runtime, self.precision = network.runtime, network.precision
 
     def __call__(self, images: Sequence[np.ndarray], score_thr: float) -> list[Detections]:
