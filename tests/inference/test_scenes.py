@@ -19,6 +19,8 @@ from rasterio.control import GroundControlPoint
 from msyolo import Detector
 from msyolo.errors import UserError
 from msyolo.formats import read_image
+from msyolo.formats.raster import ArrayRaster
+from msyolo.formats.scenes import read_tile
 from msyolo.inference.files import predict_files
 from msyolo.inference.result import Result
 from msyolo.scoring import Detections
@@ -30,7 +32,7 @@ UTM = Affine(0.5, 0, 595_000, 0, -0.5, 5_751_000)
 class Finder:
     """Boxes each patch of bright red, cut or whole. A cut one scores higher, which must not help it."""
 
-    classes, imgsz, image_side = ("oil tanker",), 256, 256
+    classes, imgsz, image_side, tiled = ("oil tanker",), 256, 256, False
 
     def __init__(self):
         self.batches = []
@@ -120,6 +122,16 @@ def test_an_image_of_ordinary_size_is_taken_whole_and_an_array_is_rgb(detect, tm
     for image in (rgb, tmp_path / "a.png", str(tmp_path / "a.png")):
         assert_found_once(detect(image), [shapely.box(20, 10, 80, 30)], 0.999)
     assert [[tile.shape for tile in batch] for batch in detect.predictor.batches] == [[(300, 380, 3)]] * 3
+
+
+def test_a_model_of_tiles_sees_every_image_as_in_training(detect):
+    detect.predictor.tiled = True
+    ship = box(50, 40, 60, 20, 0)
+    for width, windows in ((100, [(0, 0, 100, 80)]), (300, [(0, 0, 256, 80), (44, 0, 300, 80)])):
+        values = planted([ship], width, 80)
+        assert_found_once(detect(values), [ship], 0.999)
+        expected = [read_tile(ArrayRaster(values), window, 256) for window in windows]
+        np.testing.assert_array_equal(detect.predictor.batches[-1], expected)
 
 
 @pytest.mark.parametrize(("dtype", "count", "fill"), [("uint16", 4, 65535), ("uint16", 1, 0), ("float32", 1, np.nan)])

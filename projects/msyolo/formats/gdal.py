@@ -51,8 +51,8 @@ def gdal_calls(path: Path, aux: bool = False, **options: Any) -> Iterator[None]:
     try:
         with rasterio.Env(session=DummySession(), GDAL_ERROR_ON_LIBJPEG_WARNING=True, **options):
             yield
-    # rasterio lets GDAL's own errors through, and raises AttributeError on some damaged coordinate systems.
-    except (RasterioError, CPLE_BaseError, CRSError, UnicodeError, AttributeError) as error:
+    # rasterio lets GDAL's own errors through, and fails in the last two ways on a damaged coordinate system.
+    except (RasterioError, CPLE_BaseError, CRSError, UnicodeError, AttributeError, SystemError) as error:
         reason = str(error.__cause__ or error).removeprefix(path.name).lstrip(",: ")
         raise UserError(f"{path}: cannot read the image: {reason}") from None
 

@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -16,13 +17,15 @@ from msyolo.errors import UserError
 from msyolo.formats.georeference import read_georeference
 from msyolo.formats.images import open_image
 from msyolo.formats.raster import ArrayRaster, Raster
+from msyolo.formats.scenes import default_overlap
 from msyolo.geometry.tiles import tile_windows
+from msyolo.scoring import Detections
 
 from .predictor import Predictor, load_predictor
 from .result import Result
 from .scenes import detect_in_windows, is_scene
 
-_MIN_TILE = 32
+_MIN_TILE, _MAX_TILE = 32, 13_000  # the larger is about the most that is decoded at once
 _BATCH_PIXELS = 1_500_000  # at the network's input: eight tiles of 416 px, or one of 1024 px
 
 
@@ -56,8 +59,8 @@ class Detector:
                 stretched.
             score_thr: The lowest score to keep.
             bands: One band, or those for red, green and blue, counted from 1. By default the file's colours decide.
-            tile: The side of a window in the image's pixels. By default it is that of the training images, and an
-                image up to 1.5 times as large is taken whole.
+            tile: The side of a window in the image's pixels. By default it is that of the training images, and
+                unless those were tiles, an image up to 1.5 times as large is scaled whole.
             overlap: Pixels that neighbouring windows share; a quarter of `tile` by default.
             batch: Windows per forward pass.
         """
@@ -77,8 +80,8 @@ class Detector:
         side = self.predictor.image_side if tile is None else tile
         if not 0 <= score_thr <= 1:
             raise UserError(f"The score threshold must be from 0 to 1, not {score_thr}.")
-        if tile is not None and tile < _MIN_TILE:
-            raise UserError(f"A tile must be {_MIN_TILE} px or more, not {tile}.")
+        if (tile is not None or self.predictor.tiled) and not _MIN_TILE <= side <= _MAX_TILE:
+            raise UserError(f"A tile must be from {_MIN_TILE} to {_MAX_TILE:,} px, not {side}.")
         if overlap is not None and not 0 <= overlap <= 0.75 * side:
             raise UserError(f"The overlap must be from 0 to three quarters of the {side} px tile, not {overlap} px.")
         if batch is not None and batch < 1:
@@ -88,13 +91,25 @@ class Detector:
         self, raster: Raster, score_thr: float, tile: int | None, overlap: int | None, batch: int | None
     ) -> Result:
         side = tile or self.predictor.image_side
-        if tile or is_scene(raster, side):
-            windows = tile_windows(raster.width, raster.height, side, side // 4 if overlap is None else overlap)
+        keep_scale = bool(tile) or self.predictor.tiled
+        if keep_scale or is_scene(raster, side):
+            overlap = default_overlap(side) if overlap is None else overlap
+            windows = tile_windows(raster.width, raster.height, side, overlap)
         else:
             windows = np.array([[0, 0, raster.width, raster.height]])
         batch = batch or min(max(_BATCH_PIXELS // self.predictor.imgsz**2, 1), 8)
-        found, overview = detect_in_windows(raster, windows, lambda tiles: self.predictor(tiles, score_thr), batch)
+
+        def predict(tiles: Sequence[NDArray[np.uint8]]) -> list[Detections]:
+            return self.predictor([_padded(each, side) for each in tiles] if keep_scale else tiles, score_thr)
+
+        found, overview = detect_in_windows(raster, windows, predict, batch)
         return Result(found.polygons, found.scores, found.labels, self.classes, (raster.width, raster.height), overview)
+
+
+def _padded(pixels: NDArray[Any], side: int) -> NDArray[Any]:
+    """Grey at the right and bottom, as in training, so that the predictor does not enlarge a small image."""
+    bottom, right = side - pixels.shape[0], side - pixels.shape[1]
+    return cv2.copyMakeBorder(pixels, 0, bottom, 0, right, cv2.BORDER_CONSTANT, value=(114,) * 3)
 
 
 def _placed(result: Result, path: Path) -> Result:
