@@ -13,7 +13,7 @@ def main() -> None:
     parser.add_argument("--overlap", metavar="N", type=int, help="in pixels (default: a quarter of the side)")
     parser.add_argument("--scales", metavar="S", type=float, nargs="+", default=[1], help="such as 0.5 1 1.5")
     arguments = parser.parse_args()
-    with as_tool():
+    with as_tool(stack=False):
         from msyolo.formats import read_dataset
         from msyolo.formats.tileset import write_tileset
 

@@ -11,7 +11,7 @@ import numpy as np
 from msyolo.errors import UserError
 from msyolo.formats import Dataset
 from msyolo.formats.task1 import read_task1
-from msyolo.formats.tileset import Placement, has_foreign_tiles, scored_samples, scored_scenes
+from msyolo.formats.tileset import Placement, every_name, has_foreign_tiles, scored_scenes
 from msyolo.geometry.tiles import merge_tiles
 from msyolo.scoring import Detections, Matches, Truth
 from msyolo.scoring.diagnosis import NEAR_ZERO, likely_cause
@@ -65,7 +65,7 @@ def read_results(dataset: Dataset, predictions: str | Path, split: str | None = 
     dataset.split(split)  # refuses a split with no labels
     scenes = scored_scenes(dataset, split)
     own = [scene.sample.name for scene in scenes], [tile.name for scene in scenes for tile in scene.tiles]
-    names = list(dict.fromkeys([*own[0], *own[1], *_every_name(dataset)]))
+    names = list(dict.fromkeys([*own[0], *own[1], *every_name(dataset)]))
     rows, notes = read_task1(predictions, dataset.classes, names)
     found = {name: Detections(*row) for name, row in zip(names, rows, strict=True)}
     on_scenes, on_tiles = (_count(found, part) for part in own)
@@ -87,11 +87,6 @@ def read_results(dataset: Dataset, predictions: str | Path, split: str | None = 
     truths = [Truth(scene.sample.polygons, scene.sample.labels, scene.sample.difficult) for scene in scenes]
     heading = f"Data: {dataset.root} ({dataset.format}), {split} split, {len(scenes)} images."
     return Results(own[0], truths, detections, dataset.classes), [heading, *split_notes(dataset, split), *notes]
-
-
-def _every_name(dataset: Dataset) -> list[str]:
-    splits = {split: samples for split, samples in (dataset.splits | dataset.unlabelled).items() if samples}
-    return [sample.name for split, samples in splits.items() for sample in [*samples, *scored_samples(dataset, split)]]
 
 
 def _count(found: Mapping[str, Detections], names: Sequence[str]) -> int:

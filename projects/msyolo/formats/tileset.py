@@ -141,6 +141,12 @@ def has_foreign_tiles(dataset: Dataset, split: str) -> bool:
     return all(_TILE_NAME.fullmatch(sample.name) for sample in _images(dataset, split)) and not tile_side(dataset)
 
 
+def every_name(dataset: Dataset) -> list[str]:
+    """What results may call an image of any split, or a scene that was cut."""
+    images = [sample.name for split in dataset.splits for sample in _images(dataset, split)]
+    return [*images, *_manifest(dataset).get("scenes", ())]
+
+
 def scored_samples(dataset: Dataset, split: str, indices: int | Sequence[int] | None = None) -> list[Sample]:
     """The images that testing scores and names in its results. See `scored_scenes`."""
     return [scene.sample for scene in scored_scenes(dataset, split, indices)]

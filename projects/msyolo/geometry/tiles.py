@@ -9,9 +9,9 @@ import torch
 
 from ..errors import UserError
 from .boxes import hbox_to_polygon, polygon_area, polygon_to_rbox
-from .iou import polygon_iou, touching_pairs
+from .iou import polygon_iou
 
-_CHUNK = 1 << 14
+_CHUNK = 1 << 12
 _OUTWARD = np.array([-1, -1, 1, 1])
 # How far, in pixels, a box's side may be from a tile's edge and still count as lying on it.
 _MARGIN = 2.0
@@ -93,7 +93,7 @@ def merge_tiles(windows: np.ndarray, found: Sequence[Found]) -> tuple[np.ndarray
     labels = np.concatenate([each.labels for each in found]).astype(np.int64)
     hulls = _clamp(np.concatenate([polygons.min(1), polygons.max(1)], 1), own)
 
-    pairs, doubted = _across_seams(windows, counts, hulls, labels)
+    pairs, doubted = _across_seams(windows, tiles, hulls, labels)
     pairs, agreement = _agreeing(pairs, polygons, own)
     # Weighing by score pairs a confident view with the other tile's confident view, not with a weak duplicate.
     objects = _group(pairs[:, np.argsort(-agreement * scores[pairs].min(0), kind="stable")], tiles)
@@ -120,24 +120,28 @@ def _overhang(hboxes: np.ndarray, windows: np.ndarray) -> np.ndarray:
     return ((hboxes - windows) * _OUTWARD).max(1, initial=0)
 
 
+def _meeting(a: np.ndarray, b: np.ndarray) -> Iterator[np.ndarray]:
+    """Yield, a chunk at a time, the indices (2, P) into hboxes a (N, 4) and b (M, 4) of the pairs that meet."""
+    tree = shapely.STRtree(shapely.box(*b.T))
+    for start in range(0, len(a), _CHUNK):
+        yield tree.query(shapely.box(*a[start : start + _CHUNK].T)) + np.array([[start], [0]])
+
+
 def _across_seams(
-    windows: np.ndarray, counts: list[int], hulls: np.ndarray, labels: np.ndarray
+    windows: np.ndarray, tiles: np.ndarray, hulls: np.ndarray, labels: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The pairs (2, P) of one class, from two tiles, whose hulls meet; and (N,) which are cut but whole elsewhere."""
     grown = _clamp(hulls + _MARGIN * _OUTWARD, _extent(windows))
-    cut = _overhang(grown, windows.repeat(counts, 0)) > 0
-    members = np.split(np.arange(len(hulls)), np.cumsum(counts)[:-1])
-    boxes = shapely.box(*windows.T)
-    pairs, doubted = [np.zeros((2, 0), np.int64)], np.zeros(len(hulls), bool)
-    for a, b in shapely.STRtree(boxes).query(boxes).T.tolist():
-        if a == b or not counts[a]:
-            continue
-        doubted[members[a]] |= cut[members[a]] & (_overhang(grown[members[a]], windows[b]) == 0)
-        if a < b and counts[b]:
-            for rows, columns in touching_pairs(*(torch.from_numpy(hulls[members[tile]]) for tile in (a, b))):
-                i, j = members[a][rows.numpy()], members[b][columns.numpy()]
-                pairs.append(np.stack([i, j])[:, labels[i] == labels[j]])
-    return np.concatenate(pairs, 1), doubted
+    shared, whole = np.zeros((2, len(hulls)), bool)
+    for view, tile in _meeting(hulls, windows):
+        shared[view[tile != tiles[view]]] = True
+        whole[view[_overhang(grown[view], windows[tile]) == 0]] = True
+    pairs = [np.zeros((2, 0), np.int64)]
+    for label in np.unique(labels[shared]):
+        views = np.flatnonzero(shared & (labels == label))
+        for chunk in _meeting(hulls[views], hulls[views]):
+            pairs.append(views[chunk[:, np.less(*tiles[views[chunk]])]])
+    return np.concatenate(pairs, 1), whole & (_overhang(grown, windows[tiles]) > 0)
 
 
 def _agreeing(pairs: np.ndarray, polygons: np.ndarray, windows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
