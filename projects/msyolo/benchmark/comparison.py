@@ -181,7 +181,9 @@ class Comparison:
         strips = [("Labels", labelled)]
         for row in self._suite.rows:
             if done := self._done.get(row.id):
-                drawn = {number: done.runs[0].tested / f"picture-{number}.jpg" for number in numbers}
-                strips.append((row.name, [shutil.copy(drawn[n], folder / f"{row.id}-{n}.jpg") for n in numbers]))
+                copies = [folder / f"{row.id}-{number}.jpg" for number in numbers]
+                for number, path in zip(numbers, copies, strict=True):
+                    shutil.copyfile(done.runs[0].tested / f"picture-{number}.jpg", path)
+                strips.append((row.name, copies))
         curves = {key: done.curves for key, done in self._done.items()}
         write_report(self._out / "report.html", results, curves, [scene.sample.name for scene in shown], strips)

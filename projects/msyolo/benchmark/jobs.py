@@ -43,7 +43,7 @@ def train_row(row: Row, seed: int, data: Selection, folder: Path) -> dict[str, A
     """Train into `folder`, or go on with the run in it."""
     indices = spread(len(data.trainable), row.train_images)
     options = row.cfg_options | training_options(data.train_split, indices if row.train_images else None)
-    arguments: Any = row.config, data.dataset.root, row.imgsz, row.epochs, row.batch, seed
+    arguments = row.config, data.dataset.root, row.imgsz, row.epochs, row.batch, seed
     cfg, _ = configure(*arguments, cfg_options=options)
     _update_clock(folder)
     train(*arguments, work_dir=folder, resume=(folder / LAST).exists(), cfg_options=options)

@@ -83,6 +83,6 @@ def to_csv(records: Sequence[dict[str, Any]]) -> str:
 
     keys = list(dict.fromkeys(key for record in records for key in record))
     text = io.StringIO()
-    lines = [keys, *([record.get(key) for key in keys] for record in records)]
+    lines: list[list[Any]] = [keys, *([record.get(key) for key in keys] for record in records)]
     csv.writer(text, lineterminator="\n").writerows(map(inert, line) for line in lines)
     return text.getvalue()

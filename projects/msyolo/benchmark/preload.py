@@ -9,6 +9,7 @@ with warnings.catch_warnings(action="ignore"), redirect_stdout(io.StringIO()):
     import mmdet.datasets
     import mmdet.engine  # noqa: F401
     import mmrotate.datasets
+    import mmrotate.evaluation
     import mmrotate.models
     import mmrotate.visualization  # noqa: F401
     import torch._dynamo  # noqa: F401 (the first optimiser imports it)

@@ -147,7 +147,7 @@ def _data_notes(results: Record) -> list[str]:
         images = f"only {images} of the {data['test_split_images']}"
     notes = [f"Data: {data['name']}. Every row is scored on {images} images of the {data['split']} split."]
     if data["seen_in_training"]:
-        notes.append(f"Scored images that are byte for byte also training images: {data['seen_in_training']}.")
+        notes.append(f"Image files that are both trained on and scored, byte for byte: {data['seen_in_training']}.")
     return notes
 
 

@@ -72,7 +72,8 @@ def time_calls(
     """
     stream = itertools.cycle(images)
     detect([images[0]] * batch)
-    deadline, records = now_ms() + 1000 * seconds, []
+    deadline = now_ms() + 1000 * seconds
+    records: list[dict[str, float]] = []
     while len(records) < calls and (len(records) < 3 or now_ms() < deadline):
         chosen = list(itertools.islice(stream, batch))
         start = now_ms()
