@@ -195,6 +195,13 @@ def test_a_stock_checkpoint_opens_without_its_log(tmp_path):
     assert opened["message_hub"]["log_scalars"] == {}
 
 
+@pytest.mark.parametrize("key", ["state_dict", "meta", "message_hub"])
+def test_an_entry_of_the_wrong_kind_is_one_error(tmp_path, key):
+    torch.save({"state_dict": {}, key: "text"}, tmp_path / "odd.pth")
+    with pytest.raises(UserError, match=f"The {key} entry"):
+        read_checkpoint(tmp_path / "odd.pth")
+
+
 @pytest.mark.parametrize("size", [0, 10, 100_000])
 def test_a_checkpoint_cut_short_is_one_error(checkpoint, tmp_path, size):
     (tmp_path / "cut.pth").write_bytes(checkpoint.read_bytes()[:size])

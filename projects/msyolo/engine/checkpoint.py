@@ -71,8 +71,11 @@ def read_checkpoint(path: str | Path) -> dict[str, Any]:
         raise UserError(f"{path} is cut short, or is not a PyTorch checkpoint.") from None
     if not isinstance(checkpoint, dict) or "state_dict" not in checkpoint:
         raise UserError(f"{path} has no state_dict entry, so it is not an OpenMMLab checkpoint.")
+    checkpoint.setdefault("meta", {})
+    if odd := [key for key in ("state_dict", "meta", "message_hub") if not isinstance(checkpoint.get(key, {}), dict)]:
+        raise UserError(f"The {odd[0]} entry of {path} is not a dict, so it is not an OpenMMLab checkpoint.")
     checkpoint.get("message_hub", {}).update(log_scalars={})
-    if checkpoint.setdefault("meta", {}).get("msyolo_format", FORMAT) > FORMAT:
+    if checkpoint["meta"].get("msyolo_format", FORMAT) not in range(FORMAT + 1):
         raise UserError(f"{path} was written by a newer msyolo. Upgrade to open it.")
     return checkpoint
 
