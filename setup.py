@@ -42,6 +42,7 @@ setup(
         "onedl-mmdetection>=3.5.1,<3.6",
         "onedl-mmrotate>=1.2.1,<1.3",
         "onedl-mim>=0.5.1,<0.6",
+        "affine>=2.4",
         "filelock>=3.13",
         "huggingface_hub>=0.30",
         "Jinja2>=3.1",
@@ -64,7 +65,9 @@ setup(
         "dev": [
             "build",
             "import-linter>=2.1",
+            "markdown-it-py",
             "mypy",
+            "psutil",
             "pycocotools",
             "pytest>=8",
             "pytest-xdist",
