@@ -284,3 +284,13 @@ def test_the_bootstrap_of_an_undefined_score_is_none():
 def test_the_mean_pr_curve_encloses_map50():
     matches = Matches(*crowded_set(0), CLASSES)
     assert matches.mean_envelope().mean() == pytest.approx(matches.scores()["mAP50"])
+
+
+def test_exactly_the_overlapping_pairs_of_one_image_and_class_are_found():
+    truths, detections = crowded_set(0)[:2]
+    guesses, objects = (pool.Pool.join(side, len(CLASSES)) for side in (detections, truths))
+    exact, _ = pool.overlapping_pairs(guesses, objects)
+    a, b = (shapely.convex_hull(shapely.multipoints(side.polygons.numpy())) for side in (guesses, objects))
+    same = (guesses.images[:, None] == objects.images) & (guesses.labels[:, None] == objects.labels)
+    expected = np.argwhere(same & shapely.intersects(a[:, None], b)).tolist()
+    assert sorted(np.stack(exact.take(exact.overlaps > 0)[:2], 1).tolist()) == expected

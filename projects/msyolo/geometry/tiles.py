@@ -120,7 +120,7 @@ def _overhang(hboxes: np.ndarray, windows: np.ndarray) -> np.ndarray:
     return ((hboxes - windows) * _OUTWARD).max(1, initial=0)
 
 
-def _meeting(a: np.ndarray, b: np.ndarray) -> Iterator[np.ndarray]:
+def meeting_pairs(a: np.ndarray, b: np.ndarray) -> Iterator[np.ndarray]:
     """Yield, a chunk at a time, the indices (2, P) into hboxes a (N, 4) and b (M, 4) of the pairs that meet."""
     tree = shapely.STRtree(shapely.box(*b.T))
     for start in range(0, len(a), _CHUNK):
@@ -133,13 +133,13 @@ def _across_seams(
     """The pairs (2, P) of one class, from two tiles, whose hulls meet; and (N,) which are cut but whole elsewhere."""
     grown = _clamp(hulls + _MARGIN * _OUTWARD, _extent(windows))
     shared, whole = np.zeros((2, len(hulls)), bool)
-    for view, tile in _meeting(hulls, windows):
+    for view, tile in meeting_pairs(hulls, windows):
         shared[view[tile != tiles[view]]] = True
         whole[view[_overhang(grown[view], windows[tile]) == 0]] = True
     pairs = [np.zeros((2, 0), np.int64)]
     for label in np.unique(labels[shared]):
         views = np.flatnonzero(shared & (labels == label))
-        for chunk in _meeting(hulls[views], hulls[views]):
+        for chunk in meeting_pairs(hulls[views], hulls[views]):
             pairs.append(views[chunk[:, np.less(*tiles[views[chunk]])]])
     return np.concatenate(pairs, 1), whole & (_overhang(grown, windows[tiles]) > 0)
 

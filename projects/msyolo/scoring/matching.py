@@ -1,8 +1,9 @@
 """Decide which detections are hits, by COCO's rule or by PASCAL VOC's.
 
-Both rules take `ranks` (D,), each detection's place in the order of falling score, and return its outcome (D,).
+Both rules take `ranks` (D,), each detection's place in the order of falling score, and give its outcome (D,).
 """
 
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -23,19 +24,20 @@ class Pairs(NamedTuple):
 
 
 def match_coco(
-    pairs: Pairs, ranks: np.ndarray, threshold: float, difficult: np.ndarray, ignored: np.ndarray
-) -> np.ndarray:
-    """Each detection in turn takes the free object that it overlaps most, by at least the threshold.
+    pairs: Pairs, ranks: np.ndarray, thresholds: Sequence[float], difficult: np.ndarray, ignored: np.ndarray
+) -> Iterator[np.ndarray]:
+    """For each threshold, each detection in turn takes the free object that it overlaps most, by at least that.
 
     An `ignored` (G,) object is taken only when no other is left. Of those, the `difficult` (G,) are never used up.
     """
-    pairs = pairs.take(pairs.overlaps >= threshold)
+    pairs = pairs.take(pairs.overlaps >= min(thresholds))
     # Between equal overlaps pycocotools takes the later object.
-    order = np.lexsort((-pairs.objects, -pairs.overlaps, ignored[pairs.objects], ranks[pairs.detections]))
-    detections, objects = assign(pairs.take(order), difficult)
-    outcomes = np.full(len(ranks), FALSE_ALARM, np.int8)
-    outcomes[detections] = np.where(ignored[objects], IGNORED, HIT)
-    return outcomes
+    pairs = pairs.take(np.lexsort((-pairs.objects, -pairs.overlaps, ignored[pairs.objects], ranks[pairs.detections])))
+    for threshold in thresholds:
+        detections, objects = assign(pairs.take(pairs.overlaps >= threshold), difficult)
+        outcomes = np.full(len(ranks), FALSE_ALARM, np.int8)
+        outcomes[detections] = np.where(ignored[objects], IGNORED, HIT)
+        yield outcomes
 
 
 def assign(pairs: Pairs, difficult: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

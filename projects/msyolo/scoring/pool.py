@@ -1,5 +1,6 @@
 """Join a test set into flat arrays, so that overlaps are computed for many images in one call."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -8,7 +9,7 @@ import torch
 
 from ..errors import UserError
 from ..geometry import polygon_area, polygon_iou, polygon_to_hbox, polygon_to_rbox, probiou, rbox_to_polygon
-from ..geometry.iou import touching_pairs
+from ..geometry.tiles import meeting_pairs
 from .matching import Pairs
 from .records import Detections, Truth
 
@@ -20,7 +21,6 @@ class Pool:
     """The boxes of all images, end to end."""
 
     polygons: torch.Tensor  # (N, 4, 2)
-    rboxes: torch.Tensor  # (N, 5)
     areas: np.ndarray  # (N,)
     labels: np.ndarray  # (N,)
     starts: list[int]  # image i owns starts[i]:starts[i + 1]
@@ -34,7 +34,6 @@ class Pool:
         polygons = torch.from_numpy(corners.reshape(-1, 4, 2))
         return cls(
             polygons,
-            torch.cat([polygon_to_rbox(chunk) for chunk in polygons.split(_CHUNK)]),
             torch.cat([polygon_area(chunk) for chunk in polygons.split(_CHUNK)]).numpy(),
             flatten([image.labels for image in images], np.int64),
             np.cumsum([0, *(len(image.labels) for image in images)]).tolist(),
@@ -53,32 +52,32 @@ def flatten(arrays: Sequence[np.ndarray], dtype: type) -> np.ndarray:
 
 def overlapping_pairs(found: Pool, objects: Pool) -> tuple[Pairs, Pairs]:
     """The pairs of one image and one class that may overlap: with polygon IoU, and with ProbIoU."""
-    pairs = _neighbours(found, objects)
+    a, b = (pool.labels * len(pool.starts) + pool.images for pool in (found, objects))
+    # Most weak detections are of a class that their image lacks, and need no geometry.
+    candidates = np.flatnonzero(np.isin(a, b))
+    polygons = found.polygons[candidates]
+    rboxes = [torch.cat(list(map(polygon_to_rbox, each.split(_CHUNK)))) for each in (polygons, objects.polygons)]
+    pairs = _neighbours(rboxes, [a[candidates], b])
     exact, gaussian = [], []
-    for i, j in pairs.split(_CHUNK, dim=1):
-        exact.append(polygon_iou(found.polygons[i], objects.polygons[j], aligned=True))
-        gaussian.append(probiou(found.rboxes[i], objects.rboxes[j]))
-    rows, columns = pairs.numpy()
+    for i, j in torch.from_numpy(pairs).split(_CHUNK, dim=1):
+        exact.append(polygon_iou(polygons[i], objects.polygons[j], aligned=True))
+        gaussian.append(probiou(rboxes[0][i], rboxes[1][j]))
+    rows, columns = candidates[pairs[0]], pairs[1]
     # Whole-pixel boxes often overlap by exactly a threshold, and the last bit must not decide those matches.
     return Pairs(rows, columns, torch.cat(exact).numpy().round(12)), Pairs(rows, columns, torch.cat(gaussian).numpy())
 
 
-def _neighbours(found: Pool, objects: Pool) -> torch.Tensor:
-    """(2, P) indices of the pairs whose rectangles' upright hulls meet.
+def _neighbours(rboxes: Sequence[torch.Tensor], groups: Sequence[np.ndarray]) -> np.ndarray:
+    """(2, P) indices into two sets of rboxes (N, 5), for the pairs whose `groups` (N,) agree and upright hulls meet.
 
     This loses no match under ProbIoU either: for rectangles that do not meet, it is below 0.28.
     """
-    a, b = (
-        torch.cat([polygon_to_hbox(rbox_to_polygon(chunk)) for chunk in pool.rboxes.split(_CHUNK)])
-        for pool in (found, objects)
-    )
-    parts: list[np.ndarray] = [np.zeros((2, 0), np.int64)]
-    for image in range(len(found.starts) - 1):
-        (a_start, a_end), (b_start, b_end) = found.starts[image : image + 2], objects.starts[image : image + 2]
-        for rows, columns in touching_pairs(a[a_start:a_end], b[b_start:b_end]):
-            pairs = np.stack([rows.numpy() + a_start, columns.numpy() + b_start])
-            parts.append(pairs[:, found.labels[pairs[0]] == objects.labels[pairs[1]]])
-    return torch.from_numpy(np.concatenate(parts, axis=1))
+    hulls = [polygon_to_hbox(rbox_to_polygon(each)).numpy() for each in rboxes]
+    # Each group moves to its own cell of a grid, so that one spatial index serves them all.
+    known, cell = np.unique(groups[1]), 4 * max(abs(each).max(initial=1) for each in hulls)
+    places = (np.divmod(np.searchsorted(known, each), math.isqrt(len(known)) + 1) for each in groups)
+    a, b = (each + cell * np.stack(place * 2, 1) for each, place in zip(hulls, places, strict=True))
+    return np.concatenate([np.zeros((2, 0), np.int64), *meeting_pairs(a, b)], axis=1)
 
 
 def _check(image: Truth | Detections, class_count: int, where: str) -> None:

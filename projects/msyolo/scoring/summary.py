@@ -54,16 +54,16 @@ class Matches:
             return Verdicts(outcomes[order], ~ignored, COCO_RECALLS)
 
         not_small = difficult | (objects.areas >= _SMALL_AREA)
-        small = match_coco(exact, ranks, 0.5, difficult, not_small)
+        (small,) = match_coco(exact, ranks, [0.5], difficult, not_small)
         small[(small == FALSE_ALARM) & (found.areas >= _SMALL_AREA)] = IGNORED
-        coco = {each: verdicts(match_coco(exact, ranks, each, difficult, difficult)) for each in _THRESHOLDS}
+        coco = list(map(verdicts, match_coco(exact, ranks, _THRESHOLDS, difficult, difficult)))
         self.rules = {
-            "mAP50": [coco[0.5]],
-            "mAP75": [coco[0.75]],
-            "mAP50_95": list(coco.values()),
+            "mAP50": coco[:1],
+            "mAP75": [coco[_THRESHOLDS.index(0.75)]],
+            "mAP50_95": coco,
             "mAP50_small": [verdicts(small, not_small)],
             "mAP50_voc07": [verdicts(match_voc(exact, ranks, 0.5, difficult))._replace(recalls=VOC07_RECALLS)],
-            "mAP50_probiou": [verdicts(match_coco(gaussian, ranks, 0.5, difficult, difficult))],
+            "mAP50_probiou": list(map(verdicts, match_coco(gaussian, ranks, [0.5], difficult, difficult))),
         }
 
     @cached_property
