@@ -15,7 +15,7 @@ from msyolo.engine import testing, training
 from msyolo.engine.checkpoint import read_checkpoint
 from msyolo.errors import UserError
 from msyolo.formats import read_dataset, read_image
-from msyolo.formats.tileset import write_tileset
+from msyolo.formats.cutting import write_tileset
 
 # One is longer than a 64 px tile, and several lie on seams.
 SHIPS = [(40, 10, 70, 20), (90, 30, 120, 40), (300, 8, 450, 20), (700, 30, 712, 44), (1060, 12, 1095, 24)]
@@ -156,3 +156,12 @@ def test_ordinary_images_are_scaled_even_with_the_config_of_a_run_on_scenes(conf
 def test_training_first_checks_the_data(configs, data):
     _, notes = training.configure(configs / "baselines/yolo11-n-obb_dior-r.py", data, 64)
     assert any("val-long" in note for note in notes)  # it is the same picture as train-long
+
+
+def test_pointing_at_data_keeps_a_repeat(configs, scenes, tmp_path):
+    cfg, _ = training.configure(configs / "baselines/yolo11-n-obb_dior-r.py", scenes)
+    cfg.train_dataloader.dataset = {"type": "RepeatDataset", "times": 3, "dataset": cfg.train_dataloader.dataset}
+    cfg.train_dataloader.dataset.dataset.data_root = "elsewhere"
+    cfg.dump(tmp_path / "config.py")
+    repeat = training.configure(tmp_path / "config.py", scenes)[0].train_dataloader.dataset
+    assert (repeat.times, repeat.dataset.data_root) == (3, str(scenes))

@@ -88,3 +88,13 @@ def test_a_crowded_picture_has_a_legend_in_place_of_captions(count, captions):
     found = Detections(np.repeat(BOX + 300, count, 0), np.ones(count), np.zeros(count, int))
     pixels = np.asarray(draw_detections(np.zeros((512, 512, 3), np.uint8), found, ["ship"]))
     assert (pixels[290:307].any(), pixels[:100].any()) == (captions, not captions)
+
+
+@pytest.mark.parametrize("name", ["1", "1.png", "test_1"])
+def test_another_tool_may_name_an_image_by_a_stem_that_other_splits_repeat(tmp_path, name):
+    for split in ("train", "test"):
+        (tmp_path / split).mkdir()
+        Image.new("RGB", (64, 64)).save(tmp_path / split / "1.png")
+        (tmp_path / split / "1.txt").write_text("10 10 50 10 50 30 10 30 ship")
+    write_task1(tmp_path / "found", ["ship"], [(name, BOX, [0.9], [0])])
+    assert read_results(read_dataset(tmp_path), tmp_path / "found")[0].scores["mAP50"] == 1

@@ -158,3 +158,11 @@ def test_damaged_text_gives_finite_boxes_or_a_user_error(folder, files):
         except UserError:
             refused += 1
     assert 0 < refused < 150
+
+
+def test_tiles_of_one_scene_are_held_out_together(folder):
+    stems = [f"P{scene}__1024__{x}___0" for scene in range(6) for x in (0, 824)]
+    files = {f"images/{stem}.png": None for stem in stems} | {f"labelTxt/{stem}.txt": SHIP for stem in stems}
+    data = read_dataset(folder(files))
+    assert (names(data.split("test")), names(data.split("train"))) == (stems[8:10], stems[:8] + stems[10:])
+    assert "every fifth tiled scene" in data.notes[0]

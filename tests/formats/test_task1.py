@@ -45,7 +45,7 @@ def test_what_is_written_is_read_back_and_zipped(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "text", [f"\ufeff{LINE}\r\n\r\n", f"  {LINE} \r", LINE.replace(" ", "\t"), "a.PNG 5e-1 0 0 9.0 0 9 9 0 9"]
+    "text", [f"\ufeff{LINE}\r\n\r\n", f"  {LINE} \r \t\r", LINE.replace(" ", "\t"), "a.PNG 5e-1 0 0 9.0 0 9 9 0 9"]
 )
 def test_ordinary_variants_give_the_clean_result(tmp_path, text):
     (tmp_path / "task1_Small_Vehicle.TXT").write_bytes(text.encode())

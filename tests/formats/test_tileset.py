@@ -6,8 +6,9 @@ import pytest
 
 from msyolo.errors import UserError
 from msyolo.formats import Sample, read_dataset, read_image
+from msyolo.formats.cutting import write_tileset
 from msyolo.formats.scenes import CUT, TOO_MANY, cut_scene, share_lost
-from msyolo.formats.tileset import has_foreign_tiles, scored_samples, scored_scenes, tile_side, write_tileset
+from msyolo.formats.tileset import has_foreign_tiles, scored_samples, scored_scenes, tile_side
 
 
 def sample(side, *hboxes, difficult=False):
@@ -129,3 +130,11 @@ def test_a_damaged_scene_leaves_no_half_dataset(source, tmp_path):
     with pytest.raises(UserError, match="val 港"):
         write_tileset(source, tmp_path / "out", 64)
     assert not any((tmp_path / "out").iterdir())
+
+
+def test_an_unlabelled_scene_does_not_replace_a_labelled_one_of_its_name(folder):
+    files = {"in/val/images/1.png": None, "in/test/images/1.png": None, "in/val/labelTxt/1.txt": "4 4 9 4 9 9 4 9 ship"}
+    root = folder(files)
+    write_tileset(read_dataset(root / "in"), root / "out", 128)
+    scenes = [scene for split in ("val", "test") for scene in scored_samples(read_dataset(root / "out"), split)]
+    assert [(scene.name, len(scene.labels)) for scene in scenes] == [("val_1", 1), ("1", 0)]

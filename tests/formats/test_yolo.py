@@ -139,3 +139,21 @@ def test_a_copied_dataset_is_read_where_it_now_lies(folder):
     assert (
         split_names(read_dataset(root / "new/data.yaml")) == split_names(read_dataset(root / "new")) == [["b"], [], []]
     )
+
+
+@pytest.mark.parametrize(
+    ("stems", "expected"),
+    [
+        (["{}/train/a", "{}/val/b"], [["a"], ["b"], []]),
+        ([f"{{}}/{name}" for name in "abcde"], [["a", "b", "c", "d"], [], ["e"]]),
+    ],
+)
+def test_stale_paths_do_not_make_the_splits_one_folder(folder, stems, expected):
+    card = {"data.yaml": "train: ../train/images\nval: ../valid/images"}
+    assert split_names(read_dataset(folder(files(*stems) | card))) == expected
+
+
+@pytest.mark.parametrize("stems", [("{}/train/a", "{}/holdout/b"), ("train/{}/a", "holdout/{}/b")])
+def test_a_folder_that_names_no_split_is_noted(folder, stems):
+    (note,) = read_dataset(folder(files(*stems))).notes
+    assert "holdout" in note and "in no split" in note

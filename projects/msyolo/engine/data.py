@@ -57,7 +57,9 @@ def _point(loader: Any, folder: Dataset, split: str | None, test_mode: bool) -> 
     kept = old if old.type == DATASET else {key: old[key] for key in old.keys() & {"_scope_"}}
     if Path(kept.get("data_root", "")).expanduser().resolve() != folder.root.resolve():
         kept.pop("tile", None)  # it was chosen for other images
-    loader.dataset = {
+    # A repeat sets the length of an epoch. Other wrappers join or weigh data that is now replaced.
+    holder = loader.dataset if kind(loader.dataset) == "RepeatDataset" and not test_mode else loader
+    holder.dataset = {
         "split": split,
         **kept,
         "type": DATASET,

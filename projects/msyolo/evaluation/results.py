@@ -1,5 +1,6 @@
 """A split's detections beside its labels, from a test run or from any tool's Task1 files."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from msyolo.errors import UserError
-from msyolo.formats import Dataset
+from msyolo.formats import Dataset, Sample
 from msyolo.formats.task1 import read_task1
 from msyolo.formats.tileset import Placement, every_name, has_foreign_tiles, scored_scenes
 from msyolo.geometry.tiles import merge_tiles
@@ -66,7 +67,7 @@ def read_results(dataset: Dataset, predictions: str | Path, split: str | None = 
     scenes = scored_scenes(dataset, split)
     own = [scene.sample.name for scene in scenes], [tile.name for scene in scenes for tile in scene.tiles]
     names = list(dict.fromkeys([*own[0], *own[1], *every_name(dataset)]))
-    rows, notes = read_task1(predictions, dataset.classes, names)
+    rows, notes = read_task1(predictions, dataset.classes, names, _stems(dataset, [scene.sample for scene in scenes]))
     found = {name: Detections(*row) for name, row in zip(names, rows, strict=True)}
     on_scenes, on_tiles = (_count(found, part) for part in own)
     if elsewhere := [name for name in names[len(own[0]) + len(own[1]) :] if len(found[name].scores)]:
@@ -87,6 +88,13 @@ def read_results(dataset: Dataset, predictions: str | Path, split: str | None = 
     truths = [Truth(scene.sample.polygons, scene.sample.labels, scene.sample.difficult) for scene in scenes]
     heading = f"Data: {dataset.root} ({dataset.format}), {split} split, {len(scenes)} images."
     return Results(own[0], truths, detections, dataset.classes), [heading, *split_notes(dataset, split), *notes]
+
+
+def _stems(dataset: Dataset, scored: Sequence[Sample]) -> dict[str, str]:
+    """Names by stem, where a stem is unique only within the split. Other tools know an image by that."""
+    uses = Counter(sample.image.stem for sample in scored)
+    taken = {sample.name for sample in (*dataset.samples, *scored)}
+    return {stem: sample.name for sample in scored if uses[stem := sample.image.stem] == 1 and stem not in taken}
 
 
 def _count(found: Mapping[str, Detections], names: Sequence[str]) -> int:

@@ -8,6 +8,7 @@ from pathlib import Path
 import yaml
 
 from msyolo.formats import listing
+from msyolo.formats.folders import IMAGE_FOLDERS
 from msyolo.formats.labels import LineError, quote, read_bytes, read_text
 from msyolo.formats.layout import SPLIT_NAMES
 from msyolo.formats.problems import Problems
@@ -78,7 +79,9 @@ class Card:
     def locate(root: Path, place: str) -> Path | None:
         """The path as written, or else its longest tail under `root`: cards keep the paths of another machine."""
         parts = [part for part in place.replace("\\", "/").split("/") if part not in ("", ".", "..")]
-        tails = (root.joinpath(*parts[start:]) for start in range(len(parts)))
+        # Cut down to `images`, the paths `train/images` and `val/images` would be one folder.
+        shortest = 2 if parts[1:] and parts[-1].casefold() in IMAGE_FOLDERS else 1
+        tails = (root.joinpath(*parts[start:]) for start in range(len(parts) - shortest + 1))
         return exact if os.path.exists(exact := _join(root, place)) else next(filter(os.path.exists, tails), None)
 
 

@@ -7,6 +7,7 @@
 In each, the label files may also lie beside the images.
 """
 
+import os
 import re
 from collections.abc import Iterator, Sequence
 from itertools import islice
@@ -51,11 +52,20 @@ class Folders(NamedTuple):
         found = {split: pair(*both, self.suffix, problems, bool(lists)) for split, both in self.pairs.items()}
         if lists:
             return listed_splits(lists, [entry for entries in found.values() for entry in entries], problems)
-        shared = first(subfolders(self.root), IMAGE_FOLDERS)
-        if shared and UNSPLIT not in found and (loose := names(shared, IMAGE_SUFFIXES)):
-            message = f"the images that lie directly in this folder are in no split, and are left out ({len(loose)})."
-            problems.warn("Images in no split are left out", shared, None, message)
+        if UNSPLIT not in found:
+            self._warn_of_unused(problems)
         return found
+
+    def _warn_of_unused(self, problems: Problems) -> None:
+        """Images that lie beside the splits' folders, as in `images/`, `images/extra/` or `extra/images/`."""
+        top = {name: path for name, path in subfolders(self.root).items() if os.access(path, os.R_OK)}  # lost+found
+        shared = first(top, IMAGE_FOLDERS)
+        others = [*subfolders(shared).values(), *(first(subfolders(path), IMAGE_FOLDERS) for path in top.values())]
+        used = {path for images, _ in self.pairs.values() for path in images}
+        for folder in filter(None, [shared, *others]):
+            if folder not in used and (loose := names(folder, IMAGE_SUFFIXES)):
+                message = f"the images directly in this folder are in no split, and are left out ({len(loose)})."
+                problems.warn("Images in no split are left out", folder, None, message)
 
     def source(self, format_name: str, parse: Parse, classes: Sequence[str] = ()) -> Source:
         paths = list(self.examples()) if self.beside else self.labels[:1]

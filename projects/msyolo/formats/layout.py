@@ -1,5 +1,6 @@
 """What a format finds in a folder: images paired with label files, and sorted into splits."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,6 +16,8 @@ SPLIT_NAMES = {
     "trainval": ("trainval",),
 }
 UNSPLIT = ""
+# As DOTA's kit, MMRotate and Ultralytics name tiles.
+TILE_NAME = re.compile(r"(?P<scene>.+)__[\d.]+__\d+___\d+")
 
 Size = tuple[int, int]
 

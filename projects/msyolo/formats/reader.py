@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +11,7 @@ from msyolo.errors import UserError
 from msyolo.formats.classes import Classes
 from msyolo.formats.contents import Content, read_contents
 from msyolo.formats.labels import quote, some
-from msyolo.formats.layout import UNSPLIT, Entry, Layout
+from msyolo.formats.layout import TILE_NAME, UNSPLIT, Entry, Layout
 from msyolo.formats.problems import Problems
 from msyolo.formats.recognition import recognise
 from msyolo.formats.records import Dataset, Sample
@@ -74,23 +74,34 @@ def read_past_errors(root: Path, given: Sequence[str] | None, problems: Problems
             if kind in unknown:
                 problems.error(entry.label_file or root, line, unknown[kind])
     _warn_of_entries(splits, layout, problems)
-    labelled, bare = (_samples(part, contents, indices) for part in (splits, unlabelled))
+    # A submission must use the images' own names, so the labelled images give way.
+    bare = _samples(unlabelled, contents, indices, reserved=())
+    labelled = _samples(splits, contents, indices, [sample.name for found in bare.values() for sample in found])
     return Dataset(root, source.folder, source.format, classes.names, labelled, notes, bare)
 
 
 def _standard_splits(layout: Layout, notes: list[str]) -> _Splits:
     found = layout.splits
     if UNSPLIT in found:
-        notes.append("The dataset has no split of its own, so every fifth image in sorted order is held out as test.")
-        groups = found[UNSPLIT], layout.negatives
-        train = [entry for group in groups for number, entry in enumerate(group, 1) if number % 5]
-        return {"train": train, "val": [], "test": [entry for group in groups for entry in group[4::5]]}
+        entries = [*found[UNSPLIT], *layout.negatives]
+        unit = "tiled scene" if any(TILE_NAME.fullmatch(entry.name) for entry in entries) else "image"
+        notes.append(f"The dataset has no split of its own, so every fifth {unit} in sorted order is held out as test.")
+        test = _every_fifth(found[UNSPLIT]) + _every_fifth(layout.negatives)
+        held = set(test)
+        return {"train": [entry for entry in entries if entry not in held], "val": [], "test": test}
     splits = {split: list(dict.fromkeys(found.get(split, []))) for split in ("train", "val", "test")}
     if not splits["train"] and found.get("trainval"):
         val = {entry.name for entry in splits["val"]}
         splits["train"] = [entry for entry in dict.fromkeys(found["trainval"]) if entry.name not in val]
         notes.append(f"The train split is trainval{', less the images named in val' if val else ''}.")
     return splits
+
+
+def _every_fifth(entries: Sequence[Entry]) -> list[Entry]:
+    """Tiles of one scene overlap, so they stay together."""
+    units = [tile["scene"] if (tile := TILE_NAME.fullmatch(entry.name)) else entry for entry in entries]
+    held = set(list(dict.fromkeys(units))[4::5])
+    return [entry for entry, unit in zip(entries, units, strict=True) if unit in held]
 
 
 def _take_unlabelled(splits: _Splits, contents: dict[Entry, Content], notes: list[str]) -> _Splits:
@@ -114,9 +125,11 @@ def _warn_of_entries(splits: _Splits, layout: Layout, problems: Problems) -> Non
             problems.warn("Some images are listed in more than one split", entry.image, None, message)
 
 
-def _samples(splits: _Splits, contents: dict[Entry, Content], indices: dict[str | int, int]) -> dict[str, list[Sample]]:
+def _samples(
+    splits: _Splits, contents: dict[Entry, Content], indices: dict[str | int, int], reserved: Iterable[str]
+) -> dict[str, list[Sample]]:
     samples = {}
-    for entry, name in _unique_names(splits).items():
+    for entry, name in _unique_names(splits, reserved).items():
         size, polygons, kinds, difficult, lines = contents[entry]
         known = [row for row, kind in enumerate(kinds) if kind in indices]
         samples[entry] = Sample(
@@ -132,10 +145,10 @@ def _samples(splits: _Splits, contents: dict[Entry, Content], indices: dict[str 
     return {split: [samples[entry] for entry in found] for split, found in splits.items()}
 
 
-def _unique_names(splits: _Splits) -> dict[Entry, str]:
+def _unique_names(splits: _Splits, reserved: Iterable[str]) -> dict[Entry, str]:
     """Each entry's own name where that is unique, and else `<split>_<name>`, numbered if need be."""
     split_of = {entry: split for split, found in splits.items() for entry in found}
-    counts = Counter(entry.name for entry in split_of)
+    counts = Counter([*reserved, *(entry.name for entry in split_of)])
     repeats: Counter[str] = Counter()
     taken = set(counts)
     names = {}

@@ -76,6 +76,10 @@ class Dataset:
     def default_test_split(self) -> str:
         return "val" if self.splits.get("val") and not self.splits.get("test") else "test"
 
+    def images(self, split: str) -> list[Sample]:
+        """The samples of train, val or test, with or without labels."""
+        return self.unlabelled.get(split) or self.splits.get(split, [])
+
     def split(self, name: str) -> list[Sample]:
         """The samples of train, val, test, trainval or all, each once."""
         if name not in _SPLIT_PARTS:

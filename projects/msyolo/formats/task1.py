@@ -3,9 +3,8 @@
 import re
 import unicodedata
 import zipfile
-from array import array
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from urllib.parse import quote as percent_encode
 from urllib.parse import unquote
@@ -50,23 +49,22 @@ def zip_task1(folder: Path, path: Path) -> None:
 
 
 def read_task1(
-    folder: str | Path, classes: Sequence[str], images: Sequence[str]
+    folder: str | Path, classes: Sequence[str], images: Sequence[str], aliases: Mapping[str, str] | None = None
 ) -> tuple[list[tuple[np.ndarray, np.ndarray, np.ndarray]], list[str]]:
     """Polygons (N, 4, 2), scores (N,) and labels (N,) for each of `images`, in their order; and notes for the user.
 
-    Files match `classes` by name, as labels do. A line may give its image's name with a file ending, and a name that
-    is not among `images` is an error.
+    Files match `classes` by name, as labels do. A line may give its image's name with a file ending, or one of the
+    `aliases` that stand for those names. Any other name is an error.
     """
     files, notes = _class_files(Path(folder).expanduser(), classes)
     indices = {name: index for index, name in enumerate(images)}
-    owners, values, labels = array("q"), array("d"), array("q")
-    for label, path in sorted(files.items()):
-        _read_file(path, indices, owners, values)
-        labels.extend([label] * (len(owners) - len(labels)))
+    indices |= {alias: indices[name] for alias, name in (aliases or {}).items()}
+    parts = [_read_file(files[label], indices) for label in sorted(files)]
+    labels = np.repeat(sorted(files), [len(rows) for _, rows in parts])
+    owners, table = map(np.concatenate, zip(*parts, strict=True))
     order = np.argsort(owners, kind="stable")
     bounds = np.cumsum(np.bincount(owners, minlength=len(images)))[:-1]
-    table = np.asarray(values).reshape(-1, 9)[order]
-    columns = table[:, 1:].reshape(-1, 4, 2), table[:, 0], np.asarray(labels)[order]
+    columns = table[order, 1:].reshape(-1, 4, 2), table[order, 0], labels[order]
     polygons, scores, kinds = (np.split(column, bounds) for column in columns)
     return list(zip(polygons, scores, kinds, strict=True)), notes
 
@@ -107,29 +105,28 @@ def _class_files(folder: Path, classes: Sequence[str]) -> tuple[dict[int, Path],
     return files, notes
 
 
-def _read_file(path: Path, images: Mapping[str, int], owners: "array[int]", values: "array[float]") -> None:
-    """Append each line's image index to `owners`, and its nine numbers to `values`."""
-    with path.open(encoding="utf-8-sig", errors="surrogateescape") as file:
-        for line, text in enumerate(file, 1):
-            if "\0" in text:
-                raise LineError(path, line, "this is not UTF-8 text. Save the file as UTF-8.")
-            if not (words := text.strip().rsplit(None, 9)):
-                continue
-            if len(words) < 10:
-                raise LineError(
-                    path, line, f"expected `image score x1 y1 x2 y2 x3 y3 x4 y4` but found {quote(text.strip())}."
-                )
-            values.extend(_numbers(words[1:], path, line))
+def _read_file(path: Path, images: Mapping[str, int]) -> tuple[np.ndarray, np.ndarray]:
+    """Each detection's image index (N,), and its nine numbers (N, 9)."""
+    lines = path.read_text(encoding="utf-8-sig", errors="surrogateescape").split("\n")
+    owners = []
+    for line, text in enumerate(lines, 1):
+        if "\0" in text:
+            raise LineError(path, line, "this is not UTF-8 text. Save the file as UTF-8.")
+        if len(words := text.strip().rsplit(None, 9)) == 10:
             owners.append(images[words[0]] if words[0] in images else _image_index(words[0], images, path, line))
+        elif words:
+            problem = f"expected `image score x1 y1 x2 y2 x3 y3 x4 y4` but found {quote(text.strip())}."
+            raise LineError(path, line, problem)
+    return np.array(owners, np.int64), _numbers(lines, path) if owners else np.zeros((0, 9))
 
 
-def _numbers(words: list[str], path: Path, line: int) -> list[float]:
-    """As `numbers`, which only has to speak up for a bad line: a file has millions."""
-    try:
-        values = list(map(float, words))
-    except ValueError:
-        return numbers(words, path, line)
-    return values if sum(map(abs, values)) <= MAX_COORDINATE else numbers(words, path, line)
+def _numbers(lines: list[str], path: Path) -> np.ndarray:
+    """The last nine words (N, 9) of the lines that are not blank. A file has millions, so numpy reads a sound one."""
+    with suppress(ValueError):
+        table = np.loadtxt(lines, comments=None, usecols=range(-9, 0), ndmin=2)
+        if (abs(table) <= MAX_COORDINATE).all():
+            return table
+    return np.array([numbers(text.split()[-9:], path, line) for line, text in enumerate(lines, 1) if text.strip()])
 
 
 def _image_index(name: str, images: Mapping[str, int], path: Path, line: int) -> int:

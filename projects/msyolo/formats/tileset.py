@@ -8,33 +8,20 @@ So any tool can train on the tiles, and ours can merge their detections and scor
 """
 
 import json
-import os
-import re
-import statistics
-import tempfile
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 
-import cv2
 import numpy as np
-from tqdm import tqdm
 
 from msyolo.errors import UserError
 from msyolo.formats.classes import class_key
-from msyolo.formats.images import open_image
+from msyolo.formats.layout import TILE_NAME
 from msyolo.formats.raster import Window
 from msyolo.formats.records import Dataset, Sample
-from msyolo.formats.scenes import cut_scene, default_overlap, read_tile
 
 MANIFEST = "tiles.json"
-
-_SIZES, _SCALES = (32, 8192), (0.1, 10)
-_MAX_WORKERS = 8  # each holds one decoded scene
-_TILE_NAME = re.compile(r".+__[\d.]+__\d+___\d+")
 
 
 @dataclass(frozen=True)
@@ -53,97 +40,19 @@ class Scene:
     tiles: dict[Sample, Placement]
 
 
-def write_tileset(
-    dataset: Dataset, out: str | Path, size: int = 1024, overlap: int | None = None, scales: Sequence[float] = (1,)
-) -> dict[str, tuple[int, int]]:
-    """Cut every image into `size` px tiles at each scale, and return each split's numbers of scenes and tiles."""
-    out, overlap = Path(out).expanduser(), default_overlap(size) if overlap is None else overlap
-    _check_cutting(dataset, out, size, overlap, scales)
-    # The side of a tile, and its overlap, in the scene's pixels.
-    cuts = {round(size / scale): round(overlap / scale) for scale in scales}
-    classes = ["_".join(name.split()) for name in dataset.classes]
-    splits = {split: found for split in dataset.splits if (found := _images(dataset, split))}
-    out.mkdir(parents=True, exist_ok=True)
-    scenes, counts = {}, {}
-    with tempfile.TemporaryDirectory(prefix=".partial-", dir=out) as scratch:
-        pool = ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_WORKERS))
-        try:
-            for split, samples in splits.items():
-                labelled = split not in dataset.unlabelled
-                for name in ("images", "labelTxt") if labelled else ("images",):
-                    Path(scratch, split, name).mkdir(parents=True)
-                write = partial(_write_scene, Path(scratch, split), size, cuts, classes, labelled)
-                entries = list(tqdm(pool.map(write, samples), split, len(samples), leave=False, disable=None))
-                scenes |= {sample.name: entry for sample, entry in zip(samples, entries, strict=True)}
-                counts[split] = len(samples), sum(len(entry["tiles"]) for entry in entries)
-        finally:
-            pool.shutdown(cancel_futures=True)
-        manifest = {"size": size, "side": statistics.median_low(cuts), "scenes": scenes}
-        Path(scratch, MANIFEST).write_text(json.dumps(manifest), encoding="utf-8")
-        for name in (MANIFEST, *splits):
-            Path(scratch, name).rename(out / name)
-    return counts
-
-
-def _check_cutting(dataset: Dataset, out: Path, size: int, overlap: int, scales: Sequence[float]) -> None:
-    if not _SIZES[0] <= size <= _SIZES[1]:
-        raise UserError(f"The tile size must be from {_SIZES[0]} to {_SIZES[1]} px, not {size}.")
-    if not 0 <= overlap <= 0.75 * size:
-        raise UserError(f"The overlap must be from 0 to three quarters of the {size} px tile, not {overlap}.")
-    if not scales or not all(_SCALES[0] <= scale <= _SCALES[1] for scale in scales):
-        raise UserError(f"Scales must be from {_SCALES[0]} to {_SCALES[1]}, such as 0.5 1 1.5, not {list(scales)}.")
-    if tile_side(dataset):
-        raise UserError(f"{dataset.root} is already cut into tiles. Give the whole scenes.")
-    if out.resolve().is_relative_to(dataset.folder.resolve()):
-        raise UserError(
-            f"{out} lies in the dataset, where the tiles could be taken for its images. Choose another --out."
-        )
-    if out.exists() and (not out.is_dir() or any(not path.name.startswith(".") for path in out.iterdir())):
-        raise UserError(f"{out} is not an empty folder. Choose a new --out.")
-
-
-def _write_scene(
-    folder: Path, size: int, cuts: dict[int, int], classes: Sequence[str], labelled: bool, scene: Sample
-) -> dict[str, Any]:
-    """Write one scene's tiles, and return its entry in the manifest."""
-    tiles = {}
-    with open_image(scene.image) as raster:
-        for side, overlap in cuts.items():
-            for tile in cut_scene(scene, side, overlap):
-                tiles[tile.name] = [side, *tile.window]
-                _, encoded = cv2.imencode(".png", read_tile(raster, tile.window, size, size / side))
-                (folder / "images" / f"{tile.name}.png").write_bytes(encoded.tobytes())
-                rows = zip(tile.polygons * (size / side), tile.labels, tile.difficulties, strict=True)
-                text = "".join(
-                    f"{' '.join(f'{value:.2f}' for value in polygon.flat)} {classes[label]} {difficulty}\n"
-                    for polygon, label, difficulty in rows
-                )
-                if labelled:
-                    (folder / "labelTxt" / f"{tile.name}.txt").write_text(text, encoding="utf-8")
-    return {
-        "image": str(scene.image.absolute()),
-        "width": scene.width,
-        "height": scene.height,
-        "polygons": scene.polygons.reshape(-1, 8).tolist(),
-        "classes": [classes[label] for label in scene.labels],
-        "difficult": scene.difficult.tolist(),
-        "tiles": tiles,
-    }
-
-
 def tile_side(dataset: Dataset) -> int | None:
-    """For a folder that `write_tileset` wrote, the side of its tiles in the scenes' pixels, at its middle scale."""
+    """For a folder that `cutting` wrote, the side of its tiles in the scenes' pixels, at its middle scale."""
     return _manifest(dataset).get("side")
 
 
 def has_foreign_tiles(dataset: Dataset, split: str) -> bool:
     """Whether the names show tiles that another tool cut, whose scenes are unknown."""
-    return all(_TILE_NAME.fullmatch(sample.name) for sample in _images(dataset, split)) and not tile_side(dataset)
+    return all(TILE_NAME.fullmatch(sample.name) for sample in dataset.images(split)) and not tile_side(dataset)
 
 
 def every_name(dataset: Dataset) -> list[str]:
     """What results may call an image of any split, or a scene that was cut."""
-    images = [sample.name for split in dataset.splits for sample in _images(dataset, split)]
+    images = [sample.name for split in dataset.splits for sample in dataset.images(split)]
     return [*images, *_manifest(dataset).get("scenes", ())]
 
 
@@ -182,10 +91,6 @@ def select(samples: list[Sample], indices: int | Sequence[int] | None) -> list[S
     return samples if indices is None else [samples[index] for index in indices]
 
 
-def _images(dataset: Dataset, split: str) -> list[Sample]:
-    return dataset.unlabelled.get(split) or dataset.splits.get(split, [])
-
-
 def _manifest(dataset: Dataset) -> dict[str, Any]:
     path = dataset.folder / MANIFEST
     if not path.is_file():
@@ -200,7 +105,7 @@ def _manifest(dataset: Dataset) -> dict[str, Any]:
 def _read_scene(dataset: Dataset, name: str, entry: dict[str, Any], size: int, present: dict[str, Sample]) -> Scene:
     if missing := [tile for tile in entry["tiles"] if tile not in present]:
         raise UserError(f"{dataset.root} lacks the tile {missing[0]}, so the scene {name} cannot be scored whole.")
-    known = {class_key("_".join(kind.split())): label for label, kind in enumerate(dataset.classes)}
+    known = {class_key(kind): label for label, kind in enumerate(dataset.classes)}
     sample = Sample(
         name,
         Path(entry["image"]),

@@ -1,0 +1,101 @@
+"""Cutting a dataset into the folder of tiles that `tileset` describes."""
+
+import json
+import os
+import statistics
+import tempfile
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import cv2
+from tqdm import tqdm
+
+from msyolo.errors import UserError
+from msyolo.formats.images import open_image
+from msyolo.formats.records import Dataset, Sample
+from msyolo.formats.scenes import cut_scene, default_overlap, read_tile
+from msyolo.formats.tileset import MANIFEST, tile_side
+
+_SIZES, _SCALES = (32, 8192), (0.1, 10)
+_MAX_WORKERS = 8  # each holds one decoded scene
+
+
+def write_tileset(
+    dataset: Dataset, out: str | Path, size: int = 1024, overlap: int | None = None, scales: Sequence[float] = (1,)
+) -> dict[str, tuple[int, int]]:
+    """Cut every image into `size` px tiles at each scale, and return each split's numbers of scenes and tiles."""
+    out, overlap = Path(out).expanduser(), default_overlap(size) if overlap is None else overlap
+    _check_cutting(dataset, out, size, overlap, scales)
+    # The side of a tile, and its overlap, in the scene's pixels.
+    cuts = {round(size / scale): round(overlap / scale) for scale in scales}
+    classes = ["_".join(name.split()) for name in dataset.classes]
+    splits = {split: found for split in dataset.splits if (found := dataset.images(split))}
+    out.mkdir(parents=True, exist_ok=True)
+    scenes, counts = {}, {}
+    with tempfile.TemporaryDirectory(prefix=".partial-", dir=out) as scratch:
+        pool = ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_WORKERS))
+        try:
+            for split, samples in splits.items():
+                labelled = split not in dataset.unlabelled
+                for name in ("images", "labelTxt") if labelled else ("images",):
+                    Path(scratch, split, name).mkdir(parents=True)
+                write = partial(_write_scene, Path(scratch, split), size, cuts, classes, labelled)
+                entries = list(tqdm(pool.map(write, samples), split, len(samples), leave=False, disable=None))
+                scenes |= {sample.name: entry for sample, entry in zip(samples, entries, strict=True)}
+                counts[split] = len(samples), sum(len(entry["tiles"]) for entry in entries)
+        finally:
+            pool.shutdown(cancel_futures=True)
+        manifest = {"size": size, "side": statistics.median_low(cuts), "scenes": scenes}
+        Path(scratch, MANIFEST).write_text(json.dumps(manifest), encoding="utf-8")
+        for name in (MANIFEST, *splits):
+            Path(scratch, name).rename(out / name)
+    return counts
+
+
+def _check_cutting(dataset: Dataset, out: Path, size: int, overlap: int, scales: Sequence[float]) -> None:
+    if not _SIZES[0] <= size <= _SIZES[1]:
+        raise UserError(f"The tile size must be from {_SIZES[0]} to {_SIZES[1]} px, not {size}.")
+    if not 0 <= overlap <= 0.75 * size:
+        raise UserError(f"The overlap must be from 0 to three quarters of the {size} px tile, not {overlap}.")
+    if not scales or not all(_SCALES[0] <= scale <= _SCALES[1] for scale in scales):
+        raise UserError(f"Scales must be from {_SCALES[0]} to {_SCALES[1]}, such as 0.5 1 1.5, not {list(scales)}.")
+    if tile_side(dataset):
+        raise UserError(f"{dataset.root} is already cut into tiles. Give the whole scenes.")
+    if out.resolve().is_relative_to(dataset.folder.resolve()):
+        raise UserError(
+            f"{out} lies in the dataset, where the tiles could be taken for its images. Choose another --out."
+        )
+    if out.exists() and (not out.is_dir() or any(not path.name.startswith(".") for path in out.iterdir())):
+        raise UserError(f"{out} is not an empty folder. Choose a new --out.")
+
+
+def _write_scene(
+    folder: Path, size: int, cuts: dict[int, int], classes: Sequence[str], labelled: bool, scene: Sample
+) -> dict[str, Any]:
+    """Write one scene's tiles, and return its entry in the manifest."""
+    tiles = {}
+    with open_image(scene.image) as raster:
+        for side, overlap in cuts.items():
+            for tile in cut_scene(scene, side, overlap):
+                tiles[tile.name] = [side, *tile.window]
+                _, encoded = cv2.imencode(".png", read_tile(raster, tile.window, size, size / side))
+                (folder / "images" / f"{tile.name}.png").write_bytes(encoded.tobytes())
+                rows = zip(tile.polygons * (size / side), tile.labels, tile.difficulties, strict=True)
+                text = "".join(
+                    f"{' '.join(f'{value:.2f}' for value in polygon.flat)} {classes[label]} {difficulty}\n"
+                    for polygon, label, difficulty in rows
+                )
+                if labelled:
+                    (folder / "labelTxt" / f"{tile.name}.txt").write_text(text, encoding="utf-8")
+    return {
+        "image": str(scene.image.absolute()),
+        "width": scene.width,
+        "height": scene.height,
+        "polygons": scene.polygons.reshape(-1, 8).tolist(),
+        "classes": [classes[label] for label in scene.labels],
+        "difficult": scene.difficult.tolist(),
+        "tiles": tiles,
+    }
