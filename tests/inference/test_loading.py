@@ -7,7 +7,7 @@ import torch
 from mmengine import Config
 
 from msyolo.errors import UserError
-from msyolo.inference import loading
+from msyolo.inference import vetting
 from msyolo.inference.loading import load_model
 
 
@@ -67,6 +67,8 @@ def test_a_config_imports_nothing(altered, tmp_path, monkeypatch):
         ("model.train_cfg.assigner", {"type": "planted.Assigner"}),
         ("model.test_cfg.nms", {"type": "__import__('planted')"}),
         ("model.test_cfg.nms", [("type", "planted")]),
+        ("model", [{"type": "ReLU", "planted": 0}]),
+        ("model.test_cfg.nms", [{"type": "nms", "planted.Net": 0}]),
     ]:
         with pytest.raises(UserError, match=r"altered\.pth is refused"):
             altered({f"settings.{key}": value})
@@ -78,6 +80,12 @@ def test_a_config_imports_nothing(altered, tmp_path, monkeypatch):
         }
     )
     assert model.backbone.init_cfg is None and not (tmp_path / "made").exists()
+
+
+@pytest.mark.parametrize(("key", "value"), [("type", "ReLU"), ("_scope_", "mmdet"), ("conv_type", "Conv2d")])
+def test_a_key_cannot_pass_for_a_type_where_a_list_is_read_as_pairs(key, value):
+    model, _ = vetting.vetted({"model": {"options": [{key: value, "planted": 0}]}})
+    assert key not in dict(model.options)
 
 
 def endless():
@@ -131,19 +139,19 @@ def test_every_shipped_model_passes_the_checks(configs):
     models = [model for path in paths if "type" in (model := Config.fromfile(path).to_dict().get("model", {}))]
     assert len(models) > 12
     for model in models:
-        assert loading._checked(model, "model")["type"] == model["type"]
+        assert vetting.vetted({"model": model})[0]["type"] == model["type"]
 
 
 def test_no_accepted_class_evaluates_text_or_opens_a_file():
     """A new release of OpenMMLab may register one. Only `init_weights` may, as loading never calls it."""
     risky = re.compile(r"(?<![.\w])(eval|exec|open|load_checkpoint)\(|\.(fromfile|from_pretrained|load)\(")
     accepted = set()
-    for scope, package in loading._SCOPES.items():
+    for scope, package in vetting._SCOPES.items():
         for registry in (package.MODELS, package.TASK_UTILS):
             registry.import_from_location()
             for name, kind in registry.module_dict.items():
                 try:
-                    loading._checked_type(f"{scope}.{name}", "type")
+                    vetting._checked_type(f"{scope}.{name}", "type")
                 except UserError:
                     continue
                 accepted.update(getattr(kind, "__mro__", ()))

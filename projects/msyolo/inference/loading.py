@@ -1,46 +1,20 @@
-"""A detector from a checkpoint, which is untrusted: neither its pickle nor its config may run code.
+"""A detector from a checkpoint, which is untrusted: neither its pickle nor its config may run code."""
 
-A registry imports and calls any dotted `type`, mmcv evaluates an NMS `type` as Python, and a few registered classes
-open files or download. So the config is checked entry by entry before anything is built from it.
-"""
-
-import itertools
-import re
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from mmdet import registry as mmdet
 from mmengine import Config, ConfigDict
-from mmengine import registry as mmengine
-from mmengine.registry import DefaultScope
-from mmrotate import registry as mmrotate
+from mmengine.registry import MODELS, DefaultScope
 from torch import Tensor, nn
-from torch.nn.modules import module as torch_hooks
 
-from msyolo import registry as msyolo
 from msyolo.engine.checkpoint import check_fit, read_checkpoint
 from msyolo.engine.editing import input_size, nested
 from msyolo.errors import UserError
 
 from .card import Card
+from .vetting import limited, vetted
 
-_SCOPES = {"mmrotate": mmrotate, "mmdet": mmdet, "msyolo": msyolo, "mmengine": mmengine}
-_OPERATORS = ("nms", "soft_nms", "nms_rotated", "nms_quadri", "RoIAlign", "RoIAlignRotated", "RiRoIAlignRotated")
-"""mmcv looks these up outside the registries."""
-_UNSAFE_MODULES = re.compile(
-    r"mmdet\.models\.(language_models|mot|reid|trackers|tracking_heads|vis|task_modules\.tracking"
-    r"|detectors\.(d2_wrapper|glip|grounding_dino|kd_one_stage|lad)|dense_heads\.atss_vlfusion_head)\b"
-)
-"""Their constructors evaluate text, unpickle a file or download one."""
-_TYPE_KEYS = (".type", ".conv_type", ".padding_mode")
-"""mmcv's layers pass the last two to a registry too."""
-_TORCH_PADDING = (("padding_mode", "zeros"), ("padding_mode", "circular"))
-_IGNORED = ("init_cfg", "pretrained", "batch_augments")
-_WORD = re.compile(r"([\w -]|\.\d){0,100}")
-"""No path, address, call or dotted name; `bior1.3` passes."""
-_MAX_ENTRIES, _MAX_DEPTH, _MAX_INTEGER, _MAX_PADDING, _MAX_LAYERS = 50_000, 30, 100_000, 256, 20_000
 _SPARE_WEIGHTS = 20_000_000
 """Some constructors make layers and then drop them."""
 _STOCK_SIZE = 1024
@@ -57,13 +31,11 @@ def load_model(path: str | Path) -> tuple[Any, Card]:
     if not isinstance(weights, Mapping) or not all(isinstance(tensor, Tensor) for tensor in weights.values()):
         raise UserError(f"The state_dict of {path} holds something other than tensors.")
     try:
-        _check_size(settings, itertools.count(), 0)
-        scope = _checked_scope(settings.get("default_scope") or "mmrotate")
-        config = ConfigDict(_checked(settings["model"], "model"))
+        config, scope = vetted(settings)
         card = _card(settings, data)
         if any(node.get("num_classes", len(card.classes)) != len(card.classes) for node in nested(config)):
             raise UserError(f"num_classes differs from its {len(card.classes)} class names.")
-        with _limited(Path(path).stat().st_size + _SPARE_WEIGHTS):
+        with limited(Path(path).stat().st_size + _SPARE_WEIGHTS):
             model = _build(config, scope)
     except Exception as error:  # constructors raise anything on arguments that they do not expect
         raise UserError(f"The config in {path} is refused: {error}") from None
@@ -88,78 +60,8 @@ def _card(settings: Mapping[str, Any], data: Mapping[str, Any]) -> Card:
 
 def _build(config: ConfigDict, scope: str) -> nn.Module:
     with DefaultScope.overwrite_default_scope(scope):
-        model = mmengine.MODELS.build(config)
+        model = MODELS.build(config)
     if not hasattr(model, "test_step"):
         raise UserError(f"{config.type} is not a detector.")
     model.eval()  # some of OpenMMLab's modules return None from this
     return model
-
-
-def _check_size(node: Any, count: Iterator[int], depth: int) -> None:
-    """A small pickle can hold a list that contains itself, or the same list a billion times."""
-    if next(count) > _MAX_ENTRIES or depth > _MAX_DEPTH:
-        raise UserError(f"it has over {_MAX_ENTRIES:,} entries or {_MAX_DEPTH} levels.")
-    for child in node.values() if isinstance(node, Mapping) else node if isinstance(node, list | tuple) else ():
-        _check_size(child, count, depth + 1)
-
-
-def _checked(node: Any, name: str) -> Any:
-    """A copy of the entry `name`, without the parts that only start a training run."""
-    if isinstance(node, Mapping):
-        return {key: _checked(child, f"{name}.{key}") for key, child in node.items() if key not in _IGNORED}
-    if name.endswith(_TYPE_KEYS) and (name.rpartition(".")[2], node) not in _TORCH_PADDING:
-        return _checked_type(node, name)
-    if name.endswith("._scope_"):
-        return _checked_scope(node)
-    if isinstance(node, list | tuple):
-        return (list if isinstance(node, list) else tuple)(_checked(child, name) for child in node)
-    limit = _MAX_PADDING if name.endswith("divisor") else _MAX_INTEGER
-    if isinstance(node, int) and abs(node) > limit and not name.endswith("_ranges"):
-        raise UserError(f"{name} is over {limit:,}.")
-    if node in ("type", "_scope_", *_IGNORED):  # a list of pairs can update a dict
-        raise UserError(f"{name} has {node!r} as a value.")
-    if not (isinstance(node, int | float | None) or (isinstance(node, str) and _WORD.fullmatch(node))):
-        raise UserError(f"{name} is {node!r:.80}, where only numbers and plain words are accepted.")
-    return node
-
-
-def _checked_scope(scope: Any) -> str:
-    if scope not in _SCOPES:
-        raise UserError(f"its scope is {scope!r:.80}, not one of {', '.join(_SCOPES)}.")
-    return scope
-
-
-def _checked_type(kind: Any, name: str) -> str:
-    if kind in _OPERATORS:
-        return kind
-    scope, _, key = str(kind).rpartition(".")
-    found = []
-    for package in [_SCOPES[_checked_scope(scope)]] if scope else _SCOPES.values():
-        for registry in (package.MODELS, package.TASK_UTILS):
-            registry.import_from_location()
-            # `Registry.get` would fall back to importing the name.
-            found += [each.module_dict[key] for each in (registry, registry.root) if key in each.module_dict]
-    if not found or not isinstance(kind, str):
-        raise UserError(f"{name} is {kind!r:.80}, which is not registered. If it is yours, import its module first.")
-    if any(_UNSAFE_MODULES.match(each.__module__) for each in found):
-        raise UserError(f"{name} is {kind}, which can run code or open other files.")
-    return kind
-
-
-@contextmanager
-def _limited(weights: int) -> Iterator[None]:
-    """Stop a build that outgrows its file. A layer registers each weight before it first touches that memory."""
-    layers = itertools.count()
-
-    def count(_module: nn.Module, _name: str, part: Any) -> None:
-        nonlocal weights
-        weights -= part.numel() if isinstance(part, Tensor) else 0
-        if weights < 0 or (isinstance(part, nn.Module) and next(layers) > _MAX_LAYERS):
-            raise UserError("it describes a far larger model than the file holds.")
-
-    with (
-        torch_hooks.register_module_parameter_registration_hook(count),
-        torch_hooks.register_module_buffer_registration_hook(count),
-        torch_hooks.register_module_module_registration_hook(count),
-    ):
-        yield
