@@ -1,11 +1,12 @@
 """Reading by windows."""
 
 import os
+import re
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
 
 import numpy as np
-import psutil
 import pytest
 import rasterio
 from PIL import Image
@@ -32,6 +33,13 @@ def write(path, values, colours=None, **profile):
 
 def noise(count, dtype="uint16", high=2048, size=(90, 130)):
     return np.random.default_rng(0).integers(1, high, (count, *size)).astype(dtype)
+
+
+def counter(file, name):
+    """One of the numbers that Linux keeps on this process."""
+    path = Path("/proc/self", file)
+    found = path.exists() and re.search(rf"^{name}:\s*(\d+)", path.read_text(), re.M)
+    return int(found[1]) if found else pytest.skip(f"needs {name} in {path}")
 
 
 def stretched(values, reference):
@@ -72,6 +80,16 @@ def test_decibels_with_fill(tmp_path, fill):
     pixels = read_image(write(tmp_path / "a.tif", values, nodata=fill if -np.inf < fill < 0 else None))
     np.testing.assert_allclose(pixels[40:, :, :1], stretched(values[:, 40:], values[:, 40:]), atol=0.51)
     assert not pixels[:40].any()
+
+
+@pytest.mark.parametrize("count", [1, 3])
+def test_a_masked_array_reads_as_its_file_does(tmp_path, count):
+    values = noise(count, "int16")
+    values[:, :40] = -9999
+    with rasterio.open(path := write(tmp_path / "a.tif", values, nodata=-9999)) as file:
+        pixels, valid = ArrayRaster(file.read(masked=True).transpose(1, 2, 0).squeeze()).read_masked()
+    np.testing.assert_array_equal(pixels, read_image(path))
+    np.testing.assert_array_equal(valid, values[0] > 0)
 
 
 def test_complex_radar_reads_as_amplitude(tmp_path):
@@ -124,12 +142,12 @@ def test_a_40000_pixel_scene_is_read_in_flat_memory_and_never_whole(tmp_path):
     with rasterio.open(path, "w", "GTiff", 40_000, 40_000, 3, dtype="uint8", tiled=True, sparse_ok=True) as file:
         file.write(patch, window=((39_910, 40_000), (39_870, 40_000)))
     assert image_size(path) == (40_000, 40_000)
-    before = psutil.Process().memory_info().rss
+    before = counter("status", "VmRSS")
     with open_image(path) as scene:
         for index in range(120):  # 360 MB of blocks
             x, y = index % 40 * 1000, index // 40 * 1000
             assert not scene.read((x, y, x + 1000, y + 1000)).any()
-        assert psutil.Process().memory_info().rss - before < 150e6
+        assert counter("status", "VmRSS") - before < 150_000  # kB
         np.testing.assert_array_equal(scene.read((39_870, 39_910, 40_000, 40_000)), patch[::-1].transpose(1, 2, 0))
         with pytest.raises(UserError, match="leaves the 40000x40000 image"):
             scene.read((39_990, 0, 40_010, 10))
@@ -143,7 +161,6 @@ def test_an_absurd_side_is_refused(tmp_path):
         image_size(tmp_path / "a.tif")
 
 
-@pytest.mark.skipif(not hasattr(psutil.Process, "io_counters"), reason="needs a count of the bytes read")
 @pytest.mark.parametrize("name", ["a.png", "a.jpg", "a.tif"])
 def test_strips_are_decoded_once_for_all_windows(tmp_path, monkeypatch, name):
     monkeypatch.setattr(images, "MAX_PIXELS", 0)  # as if the file were too large to decode whole
@@ -152,12 +169,12 @@ def test_strips_are_decoded_once_for_all_windows(tmp_path, monkeypatch, name):
     Image.fromarray(noise(3, "uint8", 256, (400, 3000)).transpose(1, 2, 0)).save(path, subsampling=0, quality=95)
     expected = np.asarray(Image.open(path))[..., ::-1]
     with open_image(path) as scene:
-        before = psutil.Process().io_counters().read_chars
+        before = counter("io", "rchar")
         for y in range(0, 301, 75):
             for x in range(0, 2901, 100):
                 pixels = scene.read((x, y, x + 100, y + 100))
                 assert np.abs(pixels.astype(int) - expected[y : y + 100, x : x + 100]).max() <= 4 * (name == "a.jpg")
-        assert psutil.Process().io_counters().read_chars - before < 2 * path.stat().st_size
+        assert counter("io", "rchar") - before < 2 * path.stat().st_size
 
 
 @pytest.mark.parametrize("name", ["zip:a?b#c 港.tif", os.fsdecode(b"caf\xe9.tif")])

@@ -117,7 +117,7 @@ class Raster(ABC):
 
 
 class ArrayRaster(Raster):
-    """An image in memory, (H, W) or (H, W, bands). With `alpha`, its last band is opacity."""
+    """An image in memory, (H, W) or (H, W, bands). With `alpha`, its last band is opacity. It may be masked."""
 
     def __init__(
         self, values: NDArray[Any], bands: Sequence[int] | None = None, name: str = "The array", alpha: bool = False
@@ -128,7 +128,8 @@ class ArrayRaster(Raster):
                 f"{name} must hold numbers as (height, width) or (height, width, bands), "
                 f"not {values.dtype} as {values.shape}."
             )
-        self._values = np.atleast_3d(values)
+        self._values = np.atleast_3d(np.asarray(values))
+        self._masked = np.atleast_3d(np.ma.getmaskarray(values)) if np.ma.is_masked(values) else None
         height, width, count = self._values.shape
         super().__init__(name, width, height, [""] * (count - alpha) + ["alpha"] * alpha, bands)
 
@@ -136,6 +137,8 @@ class ArrayRaster(Raster):
         x1, y1, x2, y2 = window
         values = self._values[y1:y2, x1:x2]
         shown = None if self._alpha is None else values[..., self._alpha] > 0
+        if self._masked is not None:
+            shown = ~self._masked[y1:y2, x1:x2, self._bands].all(-1)
         return values if self._bands == list(range(values.shape[2])) else values[..., self._bands], shown
 
 
