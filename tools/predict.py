@@ -19,6 +19,7 @@ def main() -> None:
     parser.add_argument("--imgsz", metavar="N", type=positive, help="the network's input; default: as in training")
     parser.add_argument("--runtime", choices=["auto", "torch", "onnxruntime", "openvino"], default="auto")
     parser.add_argument("--device", help="such as cpu or cuda:1; default: a GPU if there is one")
+    parser.add_argument("--precision", choices=["auto", "float32", "bfloat16", "float16"], default="auto")
     arguments = vars(parser.parse_args())
     if arguments["bands"] and len(arguments["bands"]) not in (1, 3):
         parser.error("--bands takes one band or three, as in --bands 3 2 1")
@@ -26,7 +27,7 @@ def main() -> None:
         from msyolo.inference.detector import Detector
         from msyolo.inference.files import predict_files
 
-        model = [arguments.pop(name) for name in ("checkpoint", "imgsz", "runtime", "device")]
+        model = [arguments.pop(name) for name in ("checkpoint", "imgsz", "runtime", "device", "precision")]
         predict_files(partial(Detector.load, *model), **arguments)
 
 

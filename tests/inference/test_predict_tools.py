@@ -3,15 +3,18 @@
 import runpy
 import sys
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 import rasterio
 import torch
+from matplotlib.figure import Figure
 from mmengine import Config
 from PIL import Image
 
 from msyolo.engine.checkpoint import describe
+from msyolo.inference import figures
 from msyolo.inference.loading import untrained_model
 
 
@@ -41,9 +44,26 @@ def run(checkpoint, tmp_path, monkeypatch):
 def test_predict_goes_on_past_a_bad_file_and_then_fails(run, capsys):
     Path("0.tif").write_text("no image")
     with pytest.raises(SystemExit, match="error: 1 of 2 inputs could not be read"):
-        run("predict", "*.tif --out out --bands 4 3 2 --score-thr 0 --runtime torch")
+        run("predict", "*.tif --out out --bands 4 3 2 --score-thr 0 --runtime torch --precision float32")
     count = len(Path("out/a.txt").read_text().splitlines())
     assert count and capsys.readouterr().out == f"a.tif: {count} found -> out/a.jpg, out/a.txt, out/a.geojson\n"
+
+
+def test_predict_passes_on_how_to_run_the_model(run, monkeypatch):
+    monkeypatch.setattr("msyolo.inference.detector.load_predictor", load := Mock(side_effect=SystemExit))
+    with pytest.raises(SystemExit):
+        run("predict", "a.tif --out out --imgsz 64 --runtime openvino --device cpu --precision float32")
+    assert load.call_args.args[1:] == (64, "openvino", "cpu", "float32")
+
+
+def test_explain_pads_a_small_image_for_a_model_of_tiles(saved, tmp_path, monkeypatch):
+    monkeypatch.setattr(figures, "subbands_figure", drawn := Mock(return_value=Figure((1, 1))))
+    monkeypatch.setattr(figures, "field_figure", drawn)
+    Image.new("L", (250, 125), 200).save(tmp_path / "a.png")
+    figures.explain(saved("yolov8-n_nwpu"), tmp_path / "a.png", tmp_path)
+    expected = np.full((96, 96, 3), 114)
+    expected[:24, :48] = 200
+    np.testing.assert_array_equal(drawn.call_args.args[1], expected)
 
 
 def test_explain_draws_both_figures(run):

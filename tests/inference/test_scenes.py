@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 import rasterio
 import shapely
+import shapely.affinity
 from PIL import Image
 from rasterio import Affine, warp
 from rasterio.control import GroundControlPoint
@@ -21,7 +22,7 @@ from msyolo.errors import UserError
 from msyolo.formats import read_image
 from msyolo.formats.raster import ArrayRaster
 from msyolo.formats.scenes import read_tile
-from msyolo.inference.files import predict_files
+from msyolo.inference.files import find_inputs, predict_files
 from msyolo.inference.result import Result
 from msyolo.scoring import Detections
 
@@ -290,6 +291,30 @@ def test_many_inputs_into_one_folder(detect, tmp_path, capsys, monkeypatch):
     assert (name, score) == ("oil-tanker", "0.5235")
     layers = {file.stem: json.loads(file.read_text())["features"] for file in (tmp_path / "x/out").glob("*.geojson")}
     assert {stem: len(features) for stem, features in layers.items()} == {"a": 0, "a-3": 2}
+
+
+def test_a_folder_is_searched_through_links_but_not_for_earlier_results(detect, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    write(tmp_path / "disk/a.png", planted([], 40, 40))
+    (home := tmp_path / "home").mkdir()
+    (home / "linked").symlink_to(tmp_path / "disk")
+    (home / "loop").symlink_to(home)
+    predict_files(lambda: detect, [str(home)], home / "first", score_thr=0.25)
+    assert (home / "first/a.jpg").exists()
+    assert find_inputs([str(home), "~/home/[fl]i*/*"]) == ([home / "linked/a.png"], [])
+
+
+def test_a_folder_that_cannot_be_listed_is_reported(detect, tmp_path, monkeypatch, capsys):
+    def scandir(path, real=os.scandir):
+        if str(path).endswith("locked"):
+            raise PermissionError(13, "Permission denied", path)
+        return real(path)
+
+    write(tmp_path / "locked/a.png", planted([], 40, 40))
+    monkeypatch.setattr(os, "scandir", scandir)
+    with pytest.raises(UserError, match="1 of 1 inputs"):
+        predict_files(lambda: detect, [str(tmp_path)], tmp_path / "out", score_thr=0.25)
+    assert capsys.readouterr().err.startswith(f"skipped: {tmp_path / 'locked'}: ")
 
 
 def test_results_beside_their_input_spare_it(detect, tmp_path):

@@ -2,6 +2,7 @@
 
 import io
 import os
+import warnings
 from collections.abc import Sequence
 from contextlib import redirect_stdout
 from dataclasses import replace
@@ -9,7 +10,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -17,6 +17,7 @@ from msyolo.errors import UserError
 from msyolo.formats.georeference import read_georeference
 from msyolo.formats.images import open_image
 from msyolo.formats.raster import ArrayRaster, Raster
+from msyolo.formats.scaling import padded
 from msyolo.formats.scenes import default_overlap
 from msyolo.geometry.tiles import tile_windows
 from msyolo.scoring import Detections
@@ -37,10 +38,18 @@ class Detector:
         self.classes = predictor.classes
 
     @classmethod
-    def load(cls, path: str | Path, imgsz: int | None = None, runtime: str = "auto", device: str | None = None) -> Self:
-        """Open a checkpoint or an .onnx export, without running any code that it holds."""
-        with redirect_stdout(io.StringIO()):  # OpenMMLab prints notes about optional packages as it is imported
-            return cls(load_predictor(path, imgsz, runtime, device))
+    def load(
+        cls,
+        path: str | Path,
+        imgsz: int | None = None,
+        runtime: str = "auto",
+        device: str | None = None,
+        precision: str = "auto",
+    ) -> Self:
+        """Open a checkpoint or an .onnx export, without running any code that it holds. See `load_predictor`."""
+        # OpenMMLab prints and warns about optional packages as it is imported.
+        with redirect_stdout(io.StringIO()), warnings.catch_warnings(action="ignore"):
+            return cls(load_predictor(path, imgsz, runtime, device, precision))
 
     def __call__(
         self,
@@ -56,7 +65,7 @@ class Detector:
 
         Args:
             image: A path, or an RGB array (H, W, 3), which may also be (H, W) or (H, W, bands). Any type but uint8 is
-                stretched.
+                stretched, and what a masked array hides is no-data.
             score_thr: The lowest score to keep.
             bands: One band, or those for red, green and blue, counted from 1. By default the file's colours decide.
             tile: The side of a window in the image's pixels. By default it is that of the training images, and
@@ -100,16 +109,10 @@ class Detector:
         batch = batch or min(max(_BATCH_PIXELS // self.predictor.imgsz**2, 1), 8)
 
         def predict(tiles: Sequence[NDArray[np.uint8]]) -> list[Detections]:
-            return self.predictor([_padded(each, side) for each in tiles] if keep_scale else tiles, score_thr)
+            return self.predictor([padded(each, side) for each in tiles] if keep_scale else tiles, score_thr)
 
         found, overview = detect_in_windows(raster, windows, predict, batch)
         return Result(found.polygons, found.scores, found.labels, self.classes, (raster.width, raster.height), overview)
-
-
-def _padded(pixels: NDArray[Any], side: int) -> NDArray[Any]:
-    """Grey at the right and bottom, as in training, so that the predictor does not enlarge a small image."""
-    bottom, right = side - pixels.shape[0], side - pixels.shape[1]
-    return cv2.copyMakeBorder(pixels, 0, bottom, 0, right, cv2.BORDER_CONSTANT, value=(114,) * 3)
 
 
 def _placed(result: Result, path: Path) -> Result:

@@ -17,6 +17,7 @@ from torch import Tensor, nn
 from msyolo.errors import UserError
 from msyolo.formats.atomic import replacing
 from msyolo.formats.images import open_image
+from msyolo.formats.scaling import padded, scaled
 from msyolo.nn import WaveletTransform, WTConv
 
 from .loading import load_model
@@ -33,11 +34,11 @@ def explain(checkpoint: str, image: str, out: str, bands: Sequence[int] | None =
     with open_image(image, bands) as raster:
         model, card = load_model(checkpoint)
         size = np.array([raster.width, raster.height])
-        crop = np.minimum(size, card.image_side) if is_scene(raster, card.image_side) else size
+        crop = np.minimum(size, card.image_side) if card.tiled or is_scene(raster, card.image_side) else size
         corner = (size - crop) // 2
         pixels = raster.read([*corner, *corner + crop])
-    scaled = np.maximum(np.round(crop * card.imgsz / crop.max()), 1).astype(int).tolist()
-    pixels = cv2.resize(pixels, scaled, interpolation=cv2.INTER_AREA if crop.max() > card.imgsz else cv2.INTER_LINEAR)
+    pixels = padded(pixels, card.image_side) if card.tiled else pixels
+    pixels = scaled(pixels, card.imgsz / max(pixels.shape[:2]))
     basis = next((part.basis for part in model.modules() if isinstance(part, WaveletTransform)), "haar")
     figures = {"subbands.png": subbands_figure(pixels, basis), "receptive_field.png": field_figure(model, pixels)}
     Path(out).mkdir(parents=True, exist_ok=True)

@@ -1,105 +1,56 @@
 """Many inputs into one folder of results, for `tools/predict.py`."""
 
+import functools
 import glob
-import json
 import os
 import sys
-import unicodedata
-from collections import Counter
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 from tqdm import tqdm
 
 from msyolo.errors import UserError
-from msyolo.formats.atomic import replacing
 from msyolo.formats.images import IMAGE_SUFFIXES
 
 from .detector import Detector
-from .result import Result
-
-_RECORD = ".inputs.jsonl"
-_SUFFIXES = (".jpg", ".txt", ".geojson")
-_MAX_STEM_BYTES = 200  # file systems allow 255
+from .outputs import OutputFolder, drawn_in
 
 
-def _key(name: str) -> str:
-    """The same for names that some file system would confuse."""
-    return unicodedata.normalize("NFC", name).casefold()
+def _images(paths: Iterable[Path]) -> list[Path]:
+    return [path for path in paths if path.suffix.lower() in IMAGE_SUFFIXES]
 
 
-class OutputFolder:
-    """A folder that records which input each result came from, so that a result replaces only its own input's."""
+def _images_under(folder: Path) -> list[Path]:
+    """At any depth and through links, but not hidden, as the `._` twins from macOS are.
 
-    def __init__(self, path: str | Path) -> None:
-        self.path = Path(path)
-        self._stems: dict[str, str] = {}
-        if (record := self.path / _RECORD).exists():
-            try:
-                rows = [json.loads(line) for line in record.read_bytes().splitlines()]
-                self._stems = {source: Path(stem).name for source, stem in rows}
-            except (ValueError, TypeError):
-                raise UserError(f"{record} is damaged. Delete it, or choose another --out.") from None
-        present = [file.stem for file in self.path.glob("*") if file.suffix.lower() in _SUFFIXES]
-        self._taken = {_key(stem) for stem in (*present, *self._stems.values())}
-        self._tries: Counter[str] = Counter()
-
-    def pictures(self) -> set[str]:
-        """The real paths of the pictures drawn so far, which are no input for a later run."""
-        return {os.path.realpath(self.path / f"{stem}.jpg") for stem in self._stems.values()}
-
-    def _stem(self, source: Path) -> str:
-        """The input's own stem, or else the first of stem-2, stem-3 and so on that is free."""
-        real = os.path.realpath(source)
-        if real not in self._stems:
-            stem = base = os.fsdecode(os.fsencode(source.stem)[:_MAX_STEM_BYTES])
-            while _key(stem) in self._taken:
-                self._tries[base] += 1
-                stem = f"{base}-{self._tries[base] + 1}"
-            with (self.path / _RECORD).open("a") as record:
-                record.write(json.dumps([real, stem]) + "\n")
-            self._taken.add(_key(stem))
-            self._stems[real] = stem
-        return self._stems[real]
-
-    def write(self, source: Path, result: Result) -> list[Path]:
-        """Write the files of one input. None appears until all are whole."""
-        stem = self._stem(source)
-        picture, text, layer = (self.path / f"{stem}{suffix}" for suffix in _SUFFIXES)
-        with ExitStack() as stack:
-            result.draw().save(stack.enter_context(replacing(picture)), "JPEG", quality=92, subsampling=0)
-            stack.enter_context(replacing(text)).write_text(result.to_dota(), "utf-8")
-            if result.georeference:
-                stack.enter_context(replacing(layer)).write_text(json.dumps(result.to_geojson()) + "\n")
-                return [picture, text, layer]
-        layer.unlink(missing_ok=True)  # from a run when the input had a georeference
-        return [picture, text]
+    A folder that cannot be listed stands for its images, so that it is reported as they would be.
+    """
+    found: list[Path] = []
+    errors: list[OSError] = []
+    seen: set[str] = set()
+    for parent, folders, names in os.walk(folder, onerror=errors.append, followlinks=True):
+        real = os.path.realpath(parent)
+        folders[:] = [] if real in seen else sorted(name for name in folders if not name.startswith("."))
+        seen.add(real)
+        found += _images(Path(parent, name) for name in names if not name.startswith("."))
+    return sorted([*found, *(Path(error.filename) for error in errors)])
 
 
-def _files_in(folder: Path) -> list[Path]:
-    """At any depth, but not hidden, as the `._` twins from macOS are."""
-    found = []
-    for parent, folders, names in os.walk(folder):
-        folders[:] = [name for name in folders if not name.startswith(".")]
-        found += [Path(parent, name) for name in names if not name.startswith(".")]
-    return sorted(found)
+def find_inputs(patterns: Sequence[str]) -> tuple[list[Path], list[str]]:
+    """The images that files, folders and globs name, each once, and the patterns that name none.
 
-
-def find_inputs(patterns: Sequence[str], folder: OutputFolder) -> tuple[list[Path], list[str]]:
-    """The images that files, folders and globs name, each once, and the patterns that name none."""
+    A picture of earlier results counts only where it is named itself.
+    """
     inputs: dict[str, Path] = {}
-    barren, drawn = [], folder.pictures()
-    for pattern in patterns:
+    barren, drawn = [], functools.cache(drawn_in)
+    for pattern in map(os.path.expanduser, patterns):  # a shell leaves the ~ of a quoted glob
         if os.path.isfile(pattern):
             found = [Path(pattern)]
         else:
-            matches = [pattern] if os.path.isdir(pattern) else sorted(glob.glob(pattern, recursive=True))
-            files = [file for match in map(Path, matches) for file in (_files_in(match) if match.is_dir() else [match])]
-            found = [
-                file for file in files if file.suffix.lower() in IMAGE_SUFFIXES and os.path.realpath(file) not in drawn
-            ]
+            matches = map(Path, [pattern] if os.path.isdir(pattern) else sorted(glob.glob(pattern, recursive=True)))
+            files = (file for each in matches for file in (_images_under(each) if each.is_dir() else _images([each])))
+            found = [file for file in files if file.name not in drawn(file.parent)]
         if not found:
             barren.append(pattern)
         for file in found:
@@ -116,7 +67,7 @@ def predict_files(
 ) -> None:
     """Call the detector that `load` gives on every input. One that fails is reported, and raises only at the end."""
     folder = OutputFolder(out)
-    inputs, barren = find_inputs(patterns, folder)
+    inputs, barren = find_inputs(patterns)
     if not inputs:
         raise UserError(f"Found no image in {', '.join(barren)}. Images end in {', '.join(IMAGE_SUFFIXES)}.")
     detector = load()

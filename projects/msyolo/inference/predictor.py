@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Protocol
 
-import cv2
 import numpy as np
 import torch
 
 from msyolo.errors import UserError
+from msyolo.formats.scaling import scaled
 from msyolo.scoring import Detections
 
 from .card import Card
@@ -42,7 +42,7 @@ class Network(Protocol):
 class Batch:
     """Images of one scaled size, on their way through the stages."""
 
-    places: list[int]  # where each stands among the caller's images
+    places: Sequence[int]  # where each stands among the caller's images
     factors: np.ndarray  # (B, 2), from scaled pixels back to each image's own
     data: Any
 
@@ -71,22 +71,16 @@ class Predictor:
         for place, image in enumerate(images):
             if image.dtype != np.uint8 or image.shape[2:] != (3,) or not image.size:
                 raise UserError(f"An image must be (H, W, 3) of uint8, not {image.shape} of {image.dtype}.")
-            ratio = self.imgsz / max(image.shape[:2])
-            groups[max(round(image.shape[1] * ratio), 1), max(round(image.shape[0] * ratio), 1)].append(place)
+            pixels = scaled(image, self.imgsz / max(image.shape[:2]))
+            groups[pixels.shape[1::-1]].append((place, pixels))
         batches = []
-        for (width, height), places in groups.items():
+        for (width, height), group in groups.items():
             step = max(_BATCH_PIXELS // (width * height), 1)
-            for start in range(0, len(places), step):
-                batches.append(self._batch(images, places[start : start + step], width, height))
+            for start in range(0, len(group), step):
+                places, arrays = zip(*group[start : start + step], strict=True)
+                factors = np.array([images[place].shape[1::-1] for place in places]) / (width, height)
+                batches.append(Batch(places, factors.astype(np.float32), self._network.prepare(np.stack(arrays))))
         return batches
-
-    def _batch(self, images: Sequence[np.ndarray], places: list[int], width: int, height: int) -> Batch:
-        scaled = np.empty((len(places), height, width, 3), np.uint8)
-        for place, target in zip(places, scaled, strict=True):
-            method = cv2.INTER_AREA if max(images[place].shape[:2]) > self.imgsz else cv2.INTER_LINEAR
-            cv2.resize(images[place], (width, height), target, interpolation=method)
-        sizes = np.array([images[place].shape[1::-1] for place in places])
-        return Batch(places, (sizes / (width, height)).astype(np.float32), self._network.prepare(scaled))
 
     def network(self, batches: Sequence[Batch], score_thr: float) -> list[Batch]:
         return [replace(batch, data=self._network.run(batch.data, score_thr)) for batch in batches]

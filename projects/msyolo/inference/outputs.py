@@ -1,0 +1,75 @@
+"""A folder of results, which records the input that each came from."""
+
+import json
+import os
+import unicodedata
+from collections import Counter
+from contextlib import ExitStack
+from pathlib import Path
+
+from msyolo.errors import UserError
+from msyolo.formats.atomic import replacing
+
+from .result import Result
+
+_RECORD = ".inputs.jsonl"
+_SUFFIXES = (".jpg", ".txt", ".geojson")
+_MAX_STEM_BYTES = 200  # file systems allow 255
+
+
+def _key(name: str) -> str:
+    """The same for names that some file system would confuse."""
+    return unicodedata.normalize("NFC", name).casefold()
+
+
+def _read_stems(folder: Path) -> dict[str, str]:
+    """By the real path of each input so far, the stem of its results."""
+    record = folder / _RECORD
+    try:
+        rows = [json.loads(line) for line in record.read_bytes().splitlines()] if os.path.exists(record) else []
+        return {source: Path(stem).name for source, stem in rows}
+    except (ValueError, TypeError):
+        raise UserError(f"{record} is damaged. Delete it.") from None
+
+
+def drawn_in(folder: Path) -> set[str]:
+    """The names of the pictures that earlier runs drew there."""
+    return {f"{stem}.jpg" for stem in _read_stems(folder).values()}
+
+
+class OutputFolder:
+    """A result replaces only the files of its own input."""
+
+    def __init__(self, path: str | Path) -> None:
+        self.path = Path(path)
+        self._stems = _read_stems(self.path)
+        present = [file.stem for file in self.path.glob("*") if file.suffix.lower() in _SUFFIXES]
+        self._taken = {_key(stem) for stem in (*present, *self._stems.values())}
+        self._tries: Counter[str] = Counter()
+
+    def _stem(self, source: Path) -> str:
+        """The input's own stem, or else the first of stem-2, stem-3 and so on that is free."""
+        real = os.path.realpath(source)
+        if real not in self._stems:
+            stem = base = os.fsdecode(os.fsencode(source.stem)[:_MAX_STEM_BYTES])
+            while _key(stem) in self._taken:
+                self._tries[base] += 1
+                stem = f"{base}-{self._tries[base] + 1}"
+            with (self.path / _RECORD).open("a") as record:
+                record.write(json.dumps([real, stem]) + "\n")
+            self._taken.add(_key(stem))
+            self._stems[real] = stem
+        return self._stems[real]
+
+    def write(self, source: Path, result: Result) -> list[Path]:
+        """Write the files of one input. None appears until all are whole."""
+        stem = self._stem(source)
+        picture, text, layer = (self.path / f"{stem}{suffix}" for suffix in _SUFFIXES)
+        with ExitStack() as stack:
+            result.draw().save(stack.enter_context(replacing(picture)), "JPEG", quality=92, subsampling=0)
+            stack.enter_context(replacing(text)).write_text(result.to_dota(), "utf-8")
+            if result.georeference:
+                stack.enter_context(replacing(layer)).write_text(json.dumps(result.to_geojson()) + "\n")
+                return [picture, text, layer]
+        layer.unlink(missing_ok=True)  # from a run when the input had a georeference
+        return [picture, text]
