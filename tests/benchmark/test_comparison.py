@@ -55,7 +55,8 @@ def home(tmp_path_factory, configs, scenes):
     }
     (home / "suite.py").write_text(
         f"rows = {rows!r}\nreference = 'given'\nclasses = dict(SH='Ship', STO='storagetank')\ntest_images = 2\n"
-        "options = dict(imgsz=64, epochs=2, train_images=2)\nquoted = dict(source='S', table=[['M'], ['70.90']])"
+        "options = dict(imgsz=64, epochs=2, train_images=2, cfg_options={'optim_wrapper.dtype': 'float32'})\n"
+        "quoted = dict(source='S', table=[['M'], ['70.90']])"
     )
     with pytest.MonkeyPatch.context() as patch:
         patch.syspath_prepend(home)

@@ -4,7 +4,6 @@ import random
 import re
 
 import pytest
-from markdown_it import MarkdownIt
 
 from msyolo.benchmark.markup import Table, to_csv, to_latex, to_markdown
 
@@ -19,7 +18,8 @@ def texts():
 
 def test_markdown_reads_back_as_the_same_text(texts):
     table = Table("T", ["name", "value"], [[text, "1"] for text in texts], [f"Note {text}" for text in texts])
-    tokens = MarkdownIt().enable(["table", "strikethrough"]).parse(to_markdown(table))
+    parser = pytest.importorskip("markdown_it").MarkdownIt()  # it comes with mmengine's rich
+    tokens = parser.enable(["table", "strikethrough"]).parse(to_markdown(table))
     inline = [token.children for token in tokens if token.type == "inline"]
     assert {child.type for children in inline for child in children} == {"text"}
     read = ["".join(child.content for child in children) for children in inline]
