@@ -103,3 +103,13 @@ def test_the_angle_of_squares_is_learned(build, labelled):
     assert score(truths, found, ["square"])["mAP75"] > 0.95
     best = torch.stack([sample.pred_instances.bboxes[0, 4] for sample in samples])
     assert (2 * (best - boxes[:, 4])).sin().abs().median() < math.sin(math.radians(2 * 3))
+
+
+@pytest.mark.parametrize(("predicted", "true"), [(0.75 * math.pi, -0.07), (-0.25 * math.pi, 1.64)])
+def test_sides_are_not_drawn_to_a_form_beyond_the_angles_range(predicted, true):
+    head, point, stride = YOLOOBBHead(1, [16] * 3), torch.zeros(1, 2), torch.full((1, 1), 8.0)
+    sides = torch.zeros(1, 4, 16, requires_grad=True)
+    box, target = torch.tensor([[0, 0, 30, 30, predicted]]), torch.tensor([[0, 0, 64, 16, true]])
+    head._box_losses(box, sides, target, point, stride)["dfl"].sum().backward()
+    # The nearest form is 64 wide, half a turn from `true`. The reachable one is 16 wide.
+    assert sides.grad[0].argmin(1).tolist() == [1, 4, 1, 4]

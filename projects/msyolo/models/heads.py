@@ -33,6 +33,7 @@ from .assigner import Objects
 from .losses import distribution_loss, square_angle_loss
 
 BINS = 16
+_ANGLE_MARGIN = math.pi / 16  # a target angle stays this far inside (-pi/4, 3pi/4)
 
 
 class Anchors(NamedTuple):
@@ -255,8 +256,10 @@ class YOLOOBBHead(YOLOHead):
         self, boxes: Tensor, sides: Tensor, targets: Tensor, points: Tensor, strides: Tensor
     ) -> dict[str, Tensor]:
         # A rectangle has a form for every quarter turn. The side distances must come from the form nearest to the
-        # predicted angle, or they pull against ProbIoU.
-        turns = ((boxes[:, 4].detach() - targets[:, 4]) / (math.pi / 2)).round()
+        # predicted angle, or they pull against ProbIoU. It must be a form that the head can reach, or they hold the
+        # angle at the end of its range, where the sigmoid has no gradient.
+        reachable = boxes[:, 4].detach().clamp(_ANGLE_MARGIN, math.pi / 2 - _ANGLE_MARGIN)
+        turns = ((reachable - targets[:, 4]) / (math.pi / 2)).round()
         sizes = torch.where(turns[:, None] % 2 == 0, targets[:, 2:4], targets[:, [3, 2]])
         targets = torch.cat([targets[:, :2], sizes, targets[:, 4:] + turns[:, None] * (math.pi / 2)], 1)
         losses = super()._box_losses(boxes, sides, targets, points, strides)
