@@ -2,10 +2,12 @@ import copy
 
 import pytest
 import torch
+from mmdet.models.layers import ExpMomentumEMA
 
 from msyolo.engine import AutoAmpOptimWrapper, Muon, RampLR
 from msyolo.engine.muon import orthogonalise
 from msyolo.engine.precision import fast_dtype
+from msyolo.models import FusedEMA
 
 
 @pytest.mark.parametrize("shape", [(8, 40), (40, 8)])
@@ -69,3 +71,23 @@ def test_every_precision_takes_the_same_step(dtype):
 def test_a_cpu_uses_bfloat16_only_in_hardware(native, dtype, monkeypatch):
     monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: native)
     assert fast_dtype(torch.device("cpu")) == dtype
+
+
+def test_the_fused_average_is_mmdetections():
+    model = torch.nn.Sequential(torch.nn.Linear(2, 2), torch.nn.BatchNorm1d(2))
+    ours, theirs = (kind(model, momentum=0.1, gamma=3, update_buffers=True) for kind in (FusedEMA, ExpMomentumEMA))
+    for _ in range(4):
+        model(torch.randn(3, 2))
+        torch.nn.init.normal_(model[0].weight)
+        ours.update_parameters(model)
+        theirs.update_parameters(model)
+    torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
+
+
+def test_orthogonalise_is_five_newton_schulz_steps_on_a_gradient_of_low_rank_too():
+    matrices = torch.randn(2, 32, 3) @ torch.randn(2, 3, 90) + torch.randn(2, 32, 90) * torch.tensor([[[0.0]], [[0.1]]])
+    x = (matrices / torch.linalg.matrix_norm(matrices, keepdim=True)).double()
+    for _ in range(5):
+        gram = x @ x.mT
+        x = 3.4445 * x + (-4.7750 * gram + 2.0315 * gram @ gram) @ x
+    torch.testing.assert_close(orthogonalise(matrices), x.float(), atol=2e-3, rtol=0)

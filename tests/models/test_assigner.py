@@ -14,7 +14,7 @@ def predictions(size, batch):
     points = torch.cartesian_prod(centres, centres)
     boxes = torch.rand(batch, len(points), 5) * torch.tensor([8, 8, 30, 30, math.pi]) + torch.tensor([-4, -4, 8, 8, 0])
     boxes[..., :2] += points
-    return torch.randn(batch, len(points), 3), boxes, points
+    return torch.randn(batch, len(points), 3), lambda *at: boxes[at], points
 
 
 def objects(count, size, batch, low=14, high=40):
@@ -30,7 +30,7 @@ def test_equals_a_loop_over_objects(chunk, monkeypatch):
     truth = objects(9, 64, 2)
     wanted = {}
     for index, (image, box, label) in enumerate(zip(*truth, strict=True)):
-        overlaps = probiou(boxes[image], box).double()
+        overlaps = probiou(boxes(image), box).double()
         metrics = logits[image, :, label].sigmoid() ** 0.5 * overlaps**6
         outline = Polygon(rbox_to_polygon(box).tolist())
         inside = [anchor for anchor, point in enumerate(points.tolist()) if outline.contains(Point(point))]

@@ -4,4 +4,4 @@ _base_.pop("val_cfg")  # the dataset's config sets these two
 _base_.pop("test_cfg")
 
 optim_wrapper = dict(type="msyolo.AutoAmpOptimWrapper", clip_grad=dict(max_norm=35))
-custom_hooks = [dict(type="EMAHook", ema_type="mmdet.ExpMomentumEMA", momentum=0.0002, update_buffers=True)]
+custom_hooks = [dict(type="EMAHook", ema_type="msyolo.FusedEMA", momentum=0.0002, update_buffers=True)]

@@ -12,7 +12,7 @@ recipes = dict(
         ),
         param_scheduler=[dict(type="msyolo.RampLR", by_epoch=False, warmup=3 / 300, final=0.01)],
         custom_hooks=[
-            dict(type="EMAHook", ema_type="mmdet.ExpMomentumEMA", momentum=0.0001, gamma=2000, update_buffers=True),
+            dict(type="EMAHook", ema_type="msyolo.FusedEMA", momentum=0.0001, gamma=2000, update_buffers=True),
             dict(type="msyolo.MosaicSwitchHook", share=10 / 300),
         ],
     ),
@@ -24,7 +24,7 @@ recipes = dict(
         ),
         param_scheduler=[dict(type="msyolo.RampLR", by_epoch=False, warmup=0.04, hold=0.3, final=0.01)],
         custom_hooks=[
-            dict(type="EMAHook", ema_type="mmdet.ExpMomentumEMA", momentum=0.02, gamma=200, update_buffers=True),
+            dict(type="EMAHook", ema_type="msyolo.FusedEMA", momentum=0.02, gamma=200, update_buffers=True),
             dict(type="msyolo.MosaicSwitchHook", share=0.15),
         ],
     ),

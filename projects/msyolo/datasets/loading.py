@@ -2,13 +2,13 @@
 
 from typing import Any
 
-import cv2
 import numpy as np
 import torch
 from mmcv.transforms import BaseTransform
 from mmrotate.structures import QuadriBoxes
 from numpy.typing import NDArray
 
+from msyolo.formats.scaling import scaled
 from msyolo.registry import TRANSFORMS
 
 from .crops import RecordReader
@@ -39,9 +39,7 @@ class LoadSample(BaseTransform):
         image: Any = self._reader.read(*key)
         height, width = image.shape[:2]
         if self.size is not None:
-            ratio = self.size / max(height, width)
-            size = max(round(width * ratio), 1), max(round(height * ratio), 1)
-            image = cv2.resize(image, size, interpolation=cv2.INTER_AREA if ratio < 1 else cv2.INTER_LINEAR)
+            image = scaled(image, self.size / max(height, width))
         if image.nbytes <= self._room:
             self._room -= image.nbytes
             self._cache[key] = image.copy(), (height, width)

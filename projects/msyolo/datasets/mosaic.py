@@ -9,9 +9,8 @@ from mmcv.transforms import BaseTransform
 from mmrotate.structures import QuadriBoxes
 from numpy.typing import NDArray
 
+from msyolo.formats.scaling import GREY
 from msyolo.registry import TRANSFORMS
-
-GREY = 114
 
 
 def _visible_part(polygon: NDArray[np.float32], size: int) -> tuple[NDArray[np.float32], float]:

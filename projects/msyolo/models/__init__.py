@@ -1,6 +1,7 @@
 """Registered backbones, necks, heads and the detector that joins them."""
 
 from .assigner import TaskAlignedAssigner
+from .averaging import FusedEMA
 from .backbones import YOLO11Backbone, YOLOv8Backbone
 from .dcfl import CoarseToFineAssigner, DCFLHead
 from .detector import YOLODetector
@@ -18,6 +19,7 @@ __all__ = [
     "DCFLHead",
     "EllipseAssigner",
     "FCOSRHead",
+    "FusedEMA",
     "HubPretrained",
     "LSKNet",
     "LogIoULoss",

@@ -12,6 +12,9 @@ from msyolo.registry import TASK_UTILS
 _CHUNK = 2**22
 """Object-anchor pairs examined at once."""
 
+BoxesAt = Callable[[Tensor, Tensor], Tensor]
+"""The predicted rboxes (N, 5) for N image and anchor indices. Few anchors lie inside an object and need decoding."""
+
 
 class Objects(NamedTuple):
     """The G labelled objects of a batch: each one's image (G,), rbox (G, 5) and class (G,)."""
@@ -50,19 +53,19 @@ class TaskAlignedAssigner:
     def assign(
         self,
         logits: Tensor,
-        boxes: Tensor,
+        boxes_at: BoxesAt,
         points: Tensor,
         stride: int,
         objects: Objects,
         overlap: Callable[[Tensor, Tensor], Tensor],
     ) -> Positives:
-        """Match predicted `logits` (B, A, classes) and rboxes (B, A, 5), made at `points` (A, 2), to `objects`.
+        """Match predicted `logits` (B, A, classes) and rboxes, made at `points` (A, 2), to `objects`.
 
         `stride` is the spacing of the finest points.
         """
         indices = torch.arange(len(objects.labels), device=points.device)
         chunks = [
-            self._best_anchors(chunk, logits, boxes, points, stride, objects, overlap)
+            self._best_anchors(chunk, logits, boxes_at, points, stride, objects, overlap)
             for chunk in indices.split(max(1, _CHUNK // len(points)))
         ]
         owners, anchors, overlaps, alignment = (torch.cat(column) for column in zip(*chunks, strict=True))
@@ -81,7 +84,7 @@ class TaskAlignedAssigner:
         self,
         chunk: Tensor,
         logits: Tensor,
-        boxes: Tensor,
+        boxes_at: BoxesAt,
         points: Tensor,
         stride: int,
         objects: Objects,
@@ -95,7 +98,7 @@ class TaskAlignedAssigner:
         rows, anchors = ((along.abs() < half[..., 0]) & (across.abs() < half[..., 1])).nonzero(as_tuple=True)
         owners = chunk[rows]
         images = objects.images[owners]
-        overlaps = overlap(boxes[images, anchors], objects.boxes[owners]).clamp(min=1e-4)
+        overlaps = overlap(boxes_at(images, anchors), objects.boxes[owners]).clamp(min=1e-4)
         # Logarithms, because overlap^6 of a tiny object underflows.
         scores = torch.nn.functional.logsigmoid(logits[images, anchors, objects.labels[owners]])
         alignment = self.alpha * scores + self.beta * overlaps.log()

@@ -165,10 +165,8 @@ class YOLOHead(BaseModule):
         out = self.anchors(maps)
         with torch.autocast(out.logits.device.type, enabled=False):
             objects = self._objects(batch_data_samples)
-            with torch.no_grad():
-                guesses = self.decode(out.sides, out.angles, out.points, out.strides)
             images, anchors, owners, scores = self.assigner.assign(
-                out.logits, guesses, out.points, self.strides[0], objects, self._overlap
+                out.logits, partial(self._boxes_at, out), out.points, self.strides[0], objects, self._overlap
             )
             target_scores = torch.zeros_like(out.logits)
             target_scores[images, anchors, objects.labels[owners]] = scores
@@ -180,6 +178,10 @@ class YOLOHead(BaseModule):
                 losses[name] = (values * scores).sum()
             gain = len(batch_data_samples) / scores.sum().clamp(min=1)
             return {f"loss_{name}": self.loss_weights[name] * gain * value for name, value in losses.items()}
+
+    def _boxes_at(self, out: Anchors, images: Tensor | int, anchors: Tensor) -> Tensor:
+        at = images, anchors
+        return self.decode(out.sides[at], out.angles[at], out.points[anchors], out.strides[anchors])
 
     def _objects(self, samples: Sequence[DetDataSample]) -> Objects:
         labelled = [sample.gt_instances for sample in samples]
@@ -225,9 +227,6 @@ class YOLOHead(BaseModule):
     def selection(self) -> Selection:
         cfg = self.test_cfg
         return Selection(self.oriented, cfg["nms"]["iou_threshold"], cfg["nms_pre"], cfg["max_per_img"])
-
-    def _boxes_at(self, out: Anchors, image: int, at: Tensor) -> Tensor:
-        return self.decode(out.sides[image, at], out.angles[image, at], out.points[at], out.strides[at])
 
     def _native(self, rboxes: Tensor) -> Tensor:
         return box_convert(rboxes[..., :4], "cxcywh", "xyxy")
