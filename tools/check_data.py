@@ -27,7 +27,7 @@ def main() -> None:
         from msyolo.formats.summary import format_text, summarise
 
         dataset, problems = check(arguments.data)
-        sheet = dataset and write_contact_sheet(dataset, problems, arguments.sheet)
+        sheet = write_contact_sheet(dataset, problems, arguments.sheet) if dataset else None
         summary = summarise(dataset, problems, sheet)
         print(json.dumps(summary, indent=2) if arguments.json else format_text(summary, problems))
     sys.exit(1 if problems.errors else 0)

@@ -109,7 +109,7 @@ def _check_data(cfg: Config, folder: Dataset | None) -> list[str]:
     notes = [f"Data: {folder.root} ({folder.format}); training images: {len(samples)}; classes: {len(folder.classes)}."]
     learned, on_scale = tile_for_training(dataset, folder, input_size({"test_dataloader": cfg.train_dataloader}))
     if validation.get("data_root") == dataset.data_root and validation.get("split"):
-        if validation.split == "val" and not folder.splits["val"]:
+        if validation["split"] == "val" and not folder.splits["val"]:
             drop_validation(cfg)
         else:
             on_scale += tile_for_testing(validation, folder, input_size(cfg), learned)

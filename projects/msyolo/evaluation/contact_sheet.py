@@ -74,7 +74,7 @@ def _view(sample: Sample, row: int) -> tuple[int, int, int, int]:
     side = round(np.clip(object_sizes(sample.polygons)[row] * _CELL / _LEGIBLE, 2 * _CELL, _MAX_VIEW))
     size = np.minimum((sample.width, sample.height), side)
     start = np.clip(sample.polygons[row].mean(0) - size / 2, 0, (sample.width, sample.height) - size).astype(int)
-    x1, y1, x2, y2 = (*start.tolist(), *(start + size).tolist())
+    x1, y1, x2, y2 = map(int, [*start, *(start + size)])
     return x1, y1, x2, y2
 
 

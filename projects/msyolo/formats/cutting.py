@@ -34,7 +34,8 @@ def write_tileset(
     classes = ["_".join(name.split()) for name in dataset.classes]
     splits = {split: found for split in dataset.splits if (found := dataset.images(split))}
     out.mkdir(parents=True, exist_ok=True)
-    scenes, counts = {}, {}
+    scenes: dict[str, Any] = {}
+    counts = {}
     with tempfile.TemporaryDirectory(prefix=".partial-", dir=out) as scratch:
         pool = ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_WORKERS))
         try:

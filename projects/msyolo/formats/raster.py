@@ -75,10 +75,10 @@ class Raster(ABC):
         if values.dtype != np.uint8:
             usable = self._usable(values, valid)
             # Zero in every band is the usual undeclared fill around a scene.
-            valid = (usable & (values != 0) if self._nodata is None else usable).any(-1)
+            valid = np.asarray((usable & (values != 0) if self._nodata is None else usable).any(-1))
             values = _stretch(values, usable, *self._limits)
         elif self._nodata is not None:
-            valid = self._usable(values, valid).any(-1)
+            valid = np.asarray(self._usable(values, valid).any(-1))
         pixels = np.asarray(_to_bgr(values), np.uint8)
         if valid is not None and not valid.all():
             pixels[~valid] = 0
@@ -138,7 +138,7 @@ class ArrayRaster(Raster):
         values = self._values[y1:y2, x1:x2]
         shown = None if self._alpha is None else values[..., self._alpha] > 0
         if self._masked is not None:
-            shown = ~self._masked[y1:y2, x1:x2, self._bands].all(-1)
+            shown = np.asarray(~self._masked[y1:y2, x1:x2, self._bands].all(-1))
         return values if self._bands == list(range(values.shape[2])) else values[..., self._bands], shown
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -11,13 +10,14 @@ from msyolo.formats.raster import Raster, Window
 from msyolo.formats.records import Sample
 from msyolo.geometry.tiles import cut_polygons, tile_windows
 
+from .scaling import padded, scaled
+
 CUT = 2
 """DOTA's difficulty for an object that a seam cuts badly."""
 TOO_MANY = 0.2
 """Images are whole scenes when shrinking them would lose more than this share of their objects."""
 
 _WELL_SEEN, _SLIVER = 0.7, 0.1  # shares of an object's area
-_GREY = 114
 # In an image longer than the first number, an object is lost if it is shrunk to a width below the second.
 _LEAST_WIDTHS = ((2048, 16), (1024, 5))
 
@@ -61,11 +61,7 @@ def cut_scene(scene: Sample, side: int, overlap: int) -> list[Tile]:
 
 def read_tile(raster: Raster, window: Window, size: int, scale: float = 1) -> NDArray[np.uint8]:
     """A window, scaled, as (size, size, 3) BGR. It is padded at the right and bottom where the scene is smaller."""
-    pixels = raster.read(window)
-    if scale != 1:
-        shape = [max(round(side * scale), 1) for side in pixels.shape[1::-1]]
-        pixels = np.asarray(cv2.resize(pixels, shape, interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR))
-    return np.pad(pixels, [(0, size - pixels.shape[0]), (0, size - pixels.shape[1]), (0, 0)], constant_values=_GREY)
+    return padded(scaled(raster.read(window), scale), size)
 
 
 def share_lost(samples: Sequence[Sample], size: int, usual_side: int) -> float:

@@ -27,6 +27,6 @@ def confusion_matrix(truths: Sequence[Truth], detections: Sequence[Detections], 
 
     matrix = np.zeros((class_count + 1, class_count + 1), np.int64)
     np.add.at(matrix, (objects.labels[j[~difficult[j]]], found.labels[i[~difficult[j]]]), 1)
-    np.add.at(matrix, (np.delete(objects.labels, np.union1d(j, np.flatnonzero(difficult))), class_count), 1)
-    np.add.at(matrix, (class_count, np.delete(found.labels, i)), 1)
+    np.add.at(matrix[:, -1], np.delete(objects.labels, np.union1d(j, np.flatnonzero(difficult))), 1)
+    np.add.at(matrix[-1], np.delete(found.labels, i), 1)
     return matrix
