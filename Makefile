@@ -10,7 +10,7 @@ INSTALLED := .venv/installed-$(EXTRAS)
 override DATA := $(value DATA)
 export DATA
 
-.PHONY: setup demo test
+.PHONY: setup demo test pytest-runs pytest-rest
 
 setup: $(INSTALLED)
 
@@ -22,7 +22,14 @@ test: setup
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n auto --maxprocesses 4 --dist loadfile
+	$(MAKE) --no-print-directory --keep-going -j2 pytest-runs pytest-rest
+
+# Two halves of about equal length. On tiny inputs, two processes of one thread beat one process of two.
+pytest-runs:
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -q tests/engine tests/tools
+
+pytest-rest:
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -q --ignore tests/engine --ignore tests/tools
 
 # The marker is removed first and written last, so an interrupted install is redone.
 $(INSTALLED): setup.py constraints.txt

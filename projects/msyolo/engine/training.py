@@ -106,7 +106,8 @@ def _check_data(cfg: Config, folder: Dataset | None) -> list[str]:
         folder = read_dataset(dataset.data_root, dataset.get("metainfo", {}).get("classes"))
     validation = innermost(cfg.val_dataloader) if cfg.get("val_dataloader") else {}
     samples = folder.split(dataset.get("split", "train"))
-    notes = [f"Data: {folder.root} ({folder.format}); training images: {len(samples)}; classes: {len(folder.classes)}."]
+    images = f"{len(samples)}" if dataset.get("indices") is None else f"some of {len(samples)}"
+    notes = [f"Data: {folder.root} ({folder.format}); training images: {images}; classes: {len(folder.classes)}."]
     learned, on_scale = tile_for_training(dataset, folder, input_size({"test_dataloader": cfg.train_dataloader}))
     if validation.get("data_root") == dataset.data_root and validation.get("split"):
         if validation["split"] == "val" and not folder.splits["val"]:

@@ -48,12 +48,9 @@ class Entry(Conv):
     """The 1x1 Conv that opens a C2f."""
 
     def halves(self, x: Tensor, coarse: Tensor | None) -> list[Tensor]:
-        """The output's two halves. A coarse map's share costs a quarter before it is upsampled."""
-        if coarse is None:
-            return list(self(x).chunk(2, 1))
-        far, near = self.conv.weight.split([int(coarse.shape[1]), int(x.shape[1])], 1)
-        y = F.conv2d(x, near).add_(F.interpolate(F.conv2d(coarse, far), x.shape[-2:], mode="nearest"))
-        return list(self.act(self.bn(y)).chunk(2, 1))
+        if coarse is not None:
+            x = torch.cat([F.interpolate(coarse, x.shape[-2:], mode="nearest"), x], 1)
+        return list(self(x).chunk(2, 1))
 
 
 class C2f(nn.Module):
