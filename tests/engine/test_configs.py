@@ -83,7 +83,7 @@ def test_an_unknown_recipe_is_named(cfg):
         apply_recipe(cfg)
 
 
-@pytest.mark.parametrize(("epochs", "warm_up", "milestones"), [(36, 500, [24, 33]), (3, 125, [2, 3])])
+@pytest.mark.parametrize(("epochs", "warm_up", "milestones"), [(36, 500, [24, 33]), (3, 125, [2, 3]), (2, 84, [1, 2])])
 def test_a_stock_schedule_and_size_are_rescaled(epochs, warm_up, milestones):
     cfg = get_config("mmrotate::rotated_retinanet/rotated-retinanet-rbox-le90_r50_fpn_1x_dota.py")
     set_epochs(cfg, epochs)
@@ -92,6 +92,14 @@ def test_a_stock_schedule_and_size_are_rescaled(epochs, warm_up, milestones):
     assert (linear.end, steps.end, steps.milestones) == (warm_up, epochs, milestones)
     assert input_size(cfg) == 416
     assert cfg.train_dataloader.dataset.pipeline[3].scale == cfg.val_dataloader.dataset.pipeline[1].scale == (416, 416)
+
+
+def test_a_short_run_finishes_its_cosine_and_its_warm_up():
+    ramp = {"type": "LinearLR", "begin": 0, "end": 2}
+    cosine = {"type": "CosineAnnealingLR", "begin": 18, "end": 36, "T_max": 18}
+    cfg = Config({"train_cfg": {"max_epochs": 36}, "param_scheduler": [ramp, cosine]})
+    set_epochs(cfg, 5)
+    assert cfg.param_scheduler == [ramp, {**cosine, "begin": 3, "end": 5, "T_max": 2}]
 
 
 def test_every_size_in_a_pipeline_keeps_its_proportion():

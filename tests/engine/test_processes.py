@@ -30,7 +30,7 @@ def test_torchrun_trains_and_slurm_scores_an_odd_test_set_as_one_process_does(co
     for labels in sorted((data / "train/labelTxt").iterdir())[1::2]:
         labels.write_text("")
     torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", f"--master-port={free_port()}"]
-    arguments = ["--data", data, "--imgsz=64", "--epochs=2", "--batch=2", "--work-dir", run]
+    arguments = ["--data", data, "--imgsz=64", "--epochs=2", "--batch=2", "--no-amp", "--work-dir", run]
     options = ["--cfg-options", "train_dataloader.sampler.shuffle=False", "custom_hooks.1.share=1"]
     subprocess.run([*torchrun, TOOLS / "train.py", config, *arguments, *options], check=True, timeout=600)
     assert read_checkpoint(run / "last.pth")["meta"]["iter"] == 2

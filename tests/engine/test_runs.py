@@ -24,7 +24,7 @@ def config(configs):
 
 @pytest.fixture(scope="module")
 def train(config, scenes):
-    return partial(training.train, config, data=scenes, imgsz=64, epochs=4, batch=2)
+    return partial(training.train, config, data=scenes, imgsz=64, epochs=4, batch=2, amp=False)
 
 
 @pytest.fixture(scope="module")
@@ -207,3 +207,11 @@ def test_a_checkpoint_cut_short_is_one_error(checkpoint, tmp_path, size):
     (tmp_path / "cut.pth").write_bytes(checkpoint.read_bytes()[:size])
     with pytest.raises(UserError, match="cut short"):
         read_checkpoint(tmp_path / "cut.pth")
+
+
+def test_a_repeated_dataset_may_move_between_a_run_and_its_resume():
+    def settings(root, size):
+        inner = {"data_root": root, "cache_dir": root, "pipeline": [{"size": size}]}
+        return training._run_settings({"train_dataloader": {"dataset": {"times": 2, "dataset": inner}}})
+
+    assert settings("here", 64) == settings("there", 64) != settings("there", 96)

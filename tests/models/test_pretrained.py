@@ -14,6 +14,8 @@ def start(depth, folder):
 
 
 def test_a_backbone_starts_as_torchvisions_network_or_not_at_all(tmp_path):
+    with pytest.raises(UserError, match="holds no model"):
+        start(18, tmp_path)
     source = resnet18().eval()
     save_file(source.state_dict(), tmp_path / "model.safetensors")
     backbone, image = start(18, tmp_path), torch.rand(1, 3, 32, 32)

@@ -70,10 +70,11 @@ def _update_clock(folder: Path) -> float:
 def describe_checkpoint(path: Path) -> dict[str, Any]:
     """What a given checkpoint records of its training."""
     meta = read_checkpoint(path)["meta"]
-    if not (settings := meta.get("settings")):
-        return {**_schedule({}, meta.get("epoch")), "pretraining": "unknown"}
-    if settings.get("resume"):  # it then names the run's own checkpoint
-        settings["load_from"] = None
+    settings = meta.get("settings", {})
+    if not settings or "epoch" not in meta:  # trained by another tool
+        return {**_schedule(settings, meta.get("epoch")), "pretraining": "unknown"}
+    if settings.get("resume"):  # load_from then names the run's own checkpoint
+        settings["load_from"] = settings.get("started_from")
     return _schedule(settings, meta.get("epoch"))
 
 

@@ -17,7 +17,7 @@ def colour(index: int) -> str:
 
 def accuracy_against_speed(fps: Sequence[float], map50: Sequence[float]) -> Figure:
     figure = Figure((5.4, 4))
-    axes = figure.add_axes((0.14, 0.13, 0.83, 0.84), xlabel="images per second, batch 1", ylabel="mAP50")
+    axes = figure.add_axes((0.17, 0.13, 0.8, 0.84), xlabel="images per second, batch 1", ylabel="mAP50")
     for index, point in enumerate(zip(fps, map50, strict=True)):
         axes.scatter(*point, s=190, color=colour(index), alpha=0.85, zorder=2)
         axes.annotate(str(index + 1), point, ha="center", va="center_baseline", size=8)

@@ -104,12 +104,17 @@ def set_epochs(cfg: Config, epochs: int) -> None:
     cfg.train_cfg.max_epochs = epochs
     for scheduler in nested(cfg.get("param_scheduler")):
         factor = ratio if scheduler.get("by_epoch", True) else min(ratio, 1)
+        whole_cosine = scheduler.get("T_max") == scheduler.get("end", math.inf) - scheduler.get("begin", 0)
         for key in {"begin", "end", "T_max", "step_size"} & scheduler.keys():
             scheduler[key] = math.ceil(scheduler[key] * factor - 1e-9)
         if "milestones" in scheduler:
-            scheduler.milestones = [math.ceil(epoch * factor - 1e-9) for epoch in scheduler.milestones]
+            scheduler.milestones = [max(round(epoch * factor), 1) for epoch in scheduler.milestones]
         if "end" in scheduler:
-            scheduler.end = max(scheduler.end, scheduler.get("begin", 0) + 1)
+            # A linear ramp of one step would take its starting factor and never leave it.
+            least = 2 if kind(scheduler).startswith("Linear") and not scheduler.get("convert_to_iter_based") else 1
+            scheduler.end = max(scheduler.end, scheduler.get("begin", 0) + least)
+        if whole_cosine:
+            scheduler.T_max = scheduler.end - scheduler.get("begin", 0)
     for hook in cfg.get("custom_hooks") or []:
         for key in {"switch_epoch", "num_last_epochs", "begin_epoch"} & hook.keys():
             hook[key] = round(hook[key] * ratio)

@@ -11,7 +11,7 @@ from msyolo.formats import Dataset, quick_check, read_dataset
 
 from .checkpoint import LAST, POINTER, plain, read_checkpoint
 from .data import DATASET, cap_workers, drop_validation, innermost, point_at
-from .editing import input_size, load_config, merge_options, set_epochs, set_input_size
+from .editing import input_size, load_config, merge_options, nested, set_epochs, set_input_size
 from .progress import announce
 from .recipes import apply_recipe
 from .runner import Runner, add_hooks
@@ -135,6 +135,7 @@ def _start_or_resume(cfg: Config, last: Path, resume: bool) -> str | None:
             f"{last} was trained with another {', '.join(changed)}. "
             "Resume with the arguments that the run began with, or choose a new --work-dir."
         )
+    cfg.started_from = meta["settings"].get("started_from", meta["settings"].get("load_from"))
     cfg.load_from = str(last)
     return f"Resuming after epoch {meta['epoch']}."
 
@@ -145,5 +146,8 @@ def _run_settings(settings: dict[str, Any]) -> dict[str, Any]:
     return {
         **{key: settings.get(key) for key in _RUN_SETTINGS},
         "batch size": loader.get("batch_size"),
-        "dataset or input size": {**loader.get("dataset", {}), "data_root": None, "cache_dir": None},
+        "dataset or input size": [
+            {key: value for key, value in node.items() if key not in ("data_root", "cache_dir", "dataset")}
+            for node in nested(loader.get("dataset"))
+        ],
     }

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from huggingface_hub import constants, hf_hub_download
+from huggingface_hub import constants, hf_hub_download, try_to_load_from_cache
 from mmengine.logging import print_log
 from mmengine.model import update_init_info
 from safetensors.torch import load_file
@@ -39,10 +39,13 @@ class HubPretrained:
 
     def _path(self) -> str | Path:
         if Path(self.repo).is_dir():
+            if not Path(self.repo, _FILE).is_file():
+                raise UserError(f"The folder {self.repo} holds no {_FILE} to start from.")
             return Path(self.repo, _FILE)
         constants.HF_HUB_DISABLE_TELEMETRY = True
         try:
-            return hf_hub_download(self.repo, _FILE)
+            cached = try_to_load_from_cache(self.repo, _FILE)
+            return cached if isinstance(cached, str) else hf_hub_download(self.repo, _FILE)
         except (OSError, ValueError) as error:
             raise UserError(
                 f"The starting weights {self.repo} cannot be downloaded: {str(error).splitlines()[0]}\n"
