@@ -1,9 +1,13 @@
 """Reading each image's header and label file, which is most of the cost of opening a dataset."""
 
 import math
+import multiprocessing
+import os
+import sys
 import time
 from collections.abc import Sequence
-from typing import NamedTuple
+from concurrent.futures import ProcessPoolExecutor
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +19,7 @@ from msyolo.formats.problems import Problems
 
 # Some file systems keep times to 2 s, so a file younger than this could change again and keep its stamp.
 SETTLED_NS = 3 * 10**9
+_CHUNK = 1000
 
 
 class Content(NamedTuple):
@@ -27,6 +32,7 @@ class Content(NamedTuple):
 
 # Training opens its dataset several times, so the last reading is kept for as long as no file changes.
 _last: list[tuple[object, dict[Entry, Content], Problems]] = []
+_inherited: list[Any] = []  # the entries and the layout, in a forked reader
 
 
 def read_contents(
@@ -37,14 +43,37 @@ def read_contents(
     key = format_name, tuple(layout.classes), entries, stamps
     if not _last or _last[0][0] != key:
         _last.clear()
-        found = Problems()
-        contents = {entry: content for entry in entries if (content := _read(entry, layout, found))}
+        contents, found = _read_all(entries, layout)
         if newest < began_ns - SETTLED_NS and not found.errors:
             _last.append((key, contents, found))
     else:
         _, contents, found = _last[0]
     problems += found
     return contents
+
+
+def _read_all(entries: Sequence[Entry], layout: Layout) -> tuple[dict[Entry, Content], Problems]:
+    """Parsing holds the interpreter's lock, so a large dataset is shared among forked processes."""
+    job = entries, layout
+    starts = range(0, len(entries), _CHUNK)
+    workers = min(len(os.sched_getaffinity(0)), len(starts) // 2, 8) if sys.platform == "linux" else 1
+    if workers < 2 or multiprocessing.current_process().daemon:
+        chunks = [_read_chunk(start, job) for start in starts]
+    else:
+        # A layout may hold a whole COCO file and closures. A fork inherits them, where a task would pickle them.
+        with ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _inherited.extend, (job,)) as pool:
+            chunks = list(pool.map(_read_chunk, starts))
+    contents, problems = [], Problems()
+    for read, found in chunks:
+        contents += read
+        problems += found
+    return {entry: content for entry, content in zip(entries, contents, strict=True) if content}, problems
+
+
+def _read_chunk(start: int, job: Sequence[Any] = _inherited) -> tuple[list[Content | None], Problems]:
+    entries, layout = job
+    problems = Problems()
+    return [_read(entry, layout, problems) for entry in entries[start : start + _CHUNK]], problems
 
 
 def _stamps(entries: Sequence[Entry]) -> tuple[list[tuple[int, ...]], int]:
