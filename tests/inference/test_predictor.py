@@ -215,3 +215,13 @@ class TestOneExport:
         real = runtimes._OpenVinoSession
         monkeypatch.setattr(runtimes, "_OpenVinoSession", functools.cache(lambda graph, *_: real(graph, "float32", 1)))
         assert runtimes._holds_in_bfloat16(read_export(trained[2])[0], 1)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_openvinos_plug_in_and_its_signal_stack_outlive_every_session():
+    script = (
+        "import gc; from msyolo.inference import attention, runtimes\n"
+        "runtimes._has_bfloat16(); runtimes.open_session(attention.attention_graph(), 'openvino', 'float32')\n"
+        "gc.collect(); print('cpu_plugin' in open('/proc/self/maps').read())"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "True\n"

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import Any, Protocol
 
 import numpy as np
@@ -88,13 +89,23 @@ class OnnxRuntimeSession:
         return self._session.run(None, dict(zip(self._names, inputs, strict=True)))
 
 
+@cache
+def _core() -> Any:
+    """One for the life of the process.
+
+    OpenVINO's CPU plug-in installs a signal stack as it loads, and frees it when the last `Core` goes. That can leave a
+    thread with the freed stack, and its next signal, such as a child's exit or Ctrl-C, then crashes the process.
+    """
+    return import_openvino().Core()
+
+
 class _OpenVinoSession:
     runtime = "openvino"
 
     def __init__(self, graph: bytes, precision: str, threads: int) -> None:
-        self.precision, self._core = precision, import_openvino().Core()
+        self.precision = precision
         with _opening(self.runtime):
-            self.model = self._core.read_model(graph)
+            self.model = _core().read_model(graph)
         if precision != "float32":
             _keep_float32(self.model)
         self._options = {
@@ -114,7 +125,7 @@ class _OpenVinoSession:
                 model = self.model.clone()
                 if shape is not None:
                     model.reshape({index: list(each.shape) for index, each in enumerate(inputs) if each.ndim})
-                self._compiled[shape] = self._core.compile_model(model, "CPU", self._options)
+                self._compiled[shape] = _core().compile_model(model, "CPU", self._options)
         # A request for each call lets threads share the session.
         return self._compiled[shape].create_infer_request().infer(list(inputs), share_inputs=True).to_tuple()
 
@@ -140,7 +151,7 @@ def _keep_float32(model: Any) -> None:
 
 
 def _has_bfloat16() -> bool:
-    return "BF16" in import_openvino().Core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+    return "BF16" in _core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
 
 
 def _holds_in_bfloat16(graph: bytes, threads: int) -> bool:
@@ -157,7 +168,7 @@ def _holds_in_bfloat16(graph: bytes, threads: int) -> bool:
     maps = random.standard_normal((3, 1, 2, 24, 24), np.float32) / 2
     image = random.random((1, 3, 16, 16), np.float32).repeat(8, 2).repeat(8, 3)
     try:
-        attends = _loops(import_openvino().Core().read_model(graph))
+        attends = _loops(_core().read_model(graph))
         if attends and not trial(attention_graph(), [*maps, np.array([-0.1, 0], np.float32)], 1e-4):
             return False
         return trial(graph, [image, np.array(0, np.float32)], 0.1)
