@@ -49,7 +49,8 @@ for name in json.loads(sys.argv[1]):
     with torch.no_grad():
         model.train()(images)
         torch.save({"model": model.half()}, f"{name}.pt")
-        results[name] = model.float().eval()(images[:2])[0].mT
+        # In float64, since an untrained network magnifies rounding by an amount that depends on the processor.
+        results[name] = model.double().eval()(images[:2].double())[0].mT.float()
     convert_weights(f"{name}.py", f"{name}.pt", f"{name}.pth")
 
 model = torch.load("yolo11n.pt", weights_only=False)["model"]
@@ -92,7 +93,7 @@ def test_decoded_boxes_and_scores_agree(peer, build, name):
     model = build(config, backbone={"scale": scale}, bbox_head={"num_classes": 3}).eval()
     model.load_state_dict(checkpoint["state_dict"])
     with torch.no_grad():
-        out = model.bbox_head.anchors(model.extract_feat(images))
+        out = model.bbox_head.anchors(model.double().extract_feat(images.double()))
         boxes = model.bbox_head.decode(out.sides, out.angles, out.points, out.strides)
     ours = torch.cat([boxes[..., :4], out.logits.sigmoid(), boxes[..., 4:]], 2)
     torch.testing.assert_close(ours[..., : theirs.shape[2]], theirs, atol=1e-3, rtol=0)
