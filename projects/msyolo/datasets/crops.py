@@ -14,8 +14,6 @@ from msyolo.formats.images import open_image, read_image
 from msyolo.formats.raster import ArrayRaster, Raster, Window
 from msyolo.formats.scenes import read_tile
 
-_STRIP_PIXELS = 2**24
-
 
 @dataclass(frozen=True)
 class Crop:
@@ -61,6 +59,5 @@ def _write_copy(path: Path, copy: Path) -> None:
     with open_image(path) as scene, replacing(copy) as partial, partial.open("wb") as file:
         header = {"descr": "|u1", "fortran_order": False, "shape": (scene.height, scene.width, 3)}
         np.lib.format.write_array_header_1_0(file, header)
-        rows = max(_STRIP_PIXELS // scene.width, 1)
-        for top in range(0, scene.height, rows):
-            file.write(scene.read((0, top, scene.width, min(top + rows, scene.height))).tobytes())
+        for strip in scene.strips():
+            file.write(strip.tobytes())

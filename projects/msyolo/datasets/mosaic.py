@@ -10,6 +10,7 @@ from mmrotate.structures import QuadriBoxes
 from numpy.typing import NDArray
 
 from msyolo.formats.scaling import GREY
+from msyolo.geometry.tiles import rectangle_around
 from msyolo.registry import TRANSFORMS
 
 
@@ -21,11 +22,7 @@ def _visible_part(polygon: NDArray[np.float32], size: int) -> tuple[NDArray[np.f
     if area <= 0:
         return polygon, 0.0
     angle = np.deg2rad(cv2.minAreaRect(hull)[2])
-    axes = np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])
-    along = part.reshape(-1, 2) @ axes.T
-    (left, top), (right, bottom) = along.min(0), along.max(0)
-    rectangle = np.array([[left, top], [right, top], [right, bottom], [left, bottom]]) @ axes
-    return rectangle, area / cv2.contourArea(hull)
+    return rectangle_around(part.reshape(-1, 2), angle), area / cv2.contourArea(hull)
 
 
 def _paste(image: NDArray[np.uint8], linear: NDArray[Any], shift: NDArray[Any], canvas: NDArray[np.uint8]) -> None:

@@ -74,19 +74,19 @@ class Runner(BaseRunner):
         if self._train_loop is not None and not self._resume:
             self._keep_what_fits(checkpoint, filename)
         else:
-            check_fit(self._bare_model, checkpoint["state_dict"], filename)
+            check_fit(self.bare_model, checkpoint["state_dict"], filename)
         self.call_hook("after_load_checkpoint", checkpoint=checkpoint)
-        self._bare_model.load_state_dict(checkpoint["state_dict"])
+        self.bare_model.load_state_dict(checkpoint["state_dict"])
         self._has_loaded = True
         return checkpoint
 
     @property
-    def _bare_model(self) -> nn.Module:
+    def bare_model(self) -> nn.Module:
         return self.model.module if is_model_wrapper(self.model) else self.model
 
     def _keep_what_fits(self, checkpoint: dict[str, Any], filename: str) -> None:
         """For fine-tuning: a tensor of another shape, such as a class layer, keeps the model's starting value."""
-        own, stored = self._bare_model.state_dict(), checkpoint["state_dict"]
+        own, stored = self.bare_model.state_dict(), checkpoint["state_dict"]
         fitting = {key: stored[key] for key in own if key in stored and stored[key].shape == own[key].shape}
         if not fitting:
             raise UserError(f"No weight in {filename} fits this config's model.")

@@ -8,7 +8,6 @@ from typing import Any
 
 from mmengine import Config
 from mmengine.dist import is_main_process
-from mmengine.model import is_model_wrapper
 
 from msyolo.errors import UserError
 from msyolo.evaluation.report import METRICS, PREDICTIONS, SUBMISSION
@@ -66,9 +65,8 @@ def test(
     cfg.update(work_dir=str(out), launcher=launcher, load_from=None, resume=False)
 
     runner = Runner.from_cfg(cfg)
-    model = runner.model.module if is_model_wrapper(runner.model) else runner.model
-    check_fit(model, stored["state_dict"], checkpoint)
-    model.load_state_dict(stored["state_dict"])
+    check_fit(runner.bare_model, stored["state_dict"], checkpoint)
+    runner.bare_model.load_state_dict(stored["state_dict"])
     del stored
     for note in notes:
         announce(runner.logger, note)

@@ -16,7 +16,6 @@ from msyolo.formats.reader import absolute, read_past_errors
 from msyolo.formats.records import Dataset, Sample
 
 _PEEK = 4096
-_STRIP_PIXELS = 2**24
 _THREADS = 4
 _SLACK = 0.5  # pixels by which rounding may push a corner out of the image
 
@@ -85,9 +84,8 @@ def _pixel_hash(path: Path) -> bytes:
     """The same for the same picture under another name, with other metadata, or in another lossless format."""
     with open_image(path) as raster:
         digest = hashlib.sha1(f"{raster.width}".encode(), usedforsecurity=False)
-        rows = max(_STRIP_PIXELS // raster.width, 1)
-        for top in range(0, raster.height, rows):
-            digest.update(raster.read((0, top, raster.width, min(top + rows, raster.height))).tobytes())
+        for strip in raster.strips():
+            digest.update(strip.tobytes())
     return digest.digest()
 
 

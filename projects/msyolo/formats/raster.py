@@ -15,6 +15,7 @@ from msyolo.errors import UserError
 MAX_PIXELS = 170_000_000
 """The most that is decoded at once: just under the size at which Pillow refuses a file."""
 
+_STRIP_PIXELS = 2**24
 _SAMPLE = 2**20  # pixels that set the stretch, and pixels in each piece of a pass over the scene
 
 Window = tuple[int, int, int, int]
@@ -68,6 +69,12 @@ class Raster(ABC):
     def read(self, window: Sequence[int] | None = None) -> NDArray[np.uint8]:
         """The window x1, y1, x2, y2, or the whole image, as (H, W, 3) BGR."""
         return self.read_masked(window)[0]
+
+    def strips(self) -> Iterator[NDArray[np.uint8]]:
+        """The whole image as `read` gives it, from top to bottom, in pieces of bounded size."""
+        rows = max(_STRIP_PIXELS // self.width, 1)
+        for top in range(0, self.height, rows):
+            yield self.read((0, top, self.width, min(top + rows, self.height)))
 
     def read_masked(self, window: Sequence[int] | None = None) -> tuple[NDArray[np.uint8], NDArray[np.bool_] | None]:
         """As `read`, and where the pixels hold data (H, W), which is None where the image has no notion of no-data."""

@@ -65,7 +65,7 @@ def cut_polygons(polygons: np.ndarray, windows: np.ndarray) -> Iterator[tuple[np
             part = shape & shapely.box(*reach)
             shares[row] = part.area / shape.area
             if shares[row]:
-                pieces[row] = _rectangle(shapely.get_coordinates(part), angles[indices[row]])
+                pieces[row] = rectangle_around(shapely.get_coordinates(part), angles[indices[row]])
         yield indices[shares > 0], pieces[shares > 0] - window[:2], shares[shares > 0]
 
 
@@ -202,11 +202,11 @@ def _resolve(
 def _join(fragments: np.ndarray) -> np.ndarray:
     """The smallest rectangle (4, 2) around (K, 4, 2) at the angle of one of them, so upright boxes stay upright."""
     angles = polygon_to_rbox(torch.from_numpy(fragments))[:, 4].tolist()
-    candidates = np.array([_rectangle(fragments.reshape(-1, 2), angle) for angle in angles])
+    candidates = np.array([rectangle_around(fragments.reshape(-1, 2), angle) for angle in angles])
     return candidates[polygon_area(torch.from_numpy(candidates)).argmin()]
 
 
-def _rectangle(points: np.ndarray, angle: float) -> np.ndarray:
+def rectangle_around(points: np.ndarray, angle: float) -> np.ndarray:
     """The rectangle (4, 2) at `angle` around points (K, 2)."""
     frame = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
     turned = points @ frame

@@ -2,24 +2,19 @@
 
 import json
 import os
-import unicodedata
 from collections import Counter
 from contextlib import ExitStack
 from pathlib import Path
 
 from msyolo.errors import UserError
 from msyolo.formats.atomic import replacing
+from msyolo.formats.labels import fold
 
 from .result import Result
 
 _RECORD = ".inputs.jsonl"
 _SUFFIXES = (".jpg", ".txt", ".geojson")
 _MAX_STEM_BYTES = 200  # file systems allow 255
-
-
-def _key(name: str) -> str:
-    """The same for names that some file system would confuse."""
-    return unicodedata.normalize("NFC", name).casefold()
 
 
 def _read_stems(folder: Path) -> dict[str, str]:
@@ -44,7 +39,7 @@ class OutputFolder:
         self.path = Path(path)
         self._stems = _read_stems(self.path)
         present = [file.stem for file in self.path.glob("*") if file.suffix.lower() in _SUFFIXES]
-        self._taken = {_key(stem) for stem in (*present, *self._stems.values())}
+        self._taken = {fold(stem) for stem in (*present, *self._stems.values())}
         self._tries: Counter[str] = Counter()
 
     def _stem(self, source: Path) -> str:
@@ -52,12 +47,12 @@ class OutputFolder:
         real = os.path.realpath(source)
         if real not in self._stems:
             stem = base = os.fsdecode(os.fsencode(source.stem)[:_MAX_STEM_BYTES])
-            while _key(stem) in self._taken:
+            while fold(stem) in self._taken:
                 self._tries[base] += 1
                 stem = f"{base}-{self._tries[base] + 1}"
             with (self.path / _RECORD).open("a") as record:
                 record.write(json.dumps([real, stem]) + "\n")
-            self._taken.add(_key(stem))
+            self._taken.add(fold(stem))
             self._stems[real] = stem
         return self._stems[real]
 

@@ -1,4 +1,4 @@
-"""Steps that the losses of FCOSR's and DCFL's heads share."""
+"""Steps that the dense heads share."""
 
 from collections.abc import Iterator, Sequence
 
@@ -14,7 +14,7 @@ _MIN_SIDE = 1e-3
 
 def flatten_levels(maps: Sequence[Tensor]) -> Tensor:
     """One (B, C, H, W) map per level -> (B, A, C), with the A cells in the order of OpenMMLab's priors."""
-    return torch.cat([level.flatten(2) for level in maps], 2).transpose(1, 2)
+    return torch.cat([level.permute(0, 2, 3, 1).flatten(1, 2) for level in maps], 1)
 
 
 def object_boxes(instances: InstanceData) -> Tensor:

@@ -30,6 +30,7 @@ from msyolo.nn.sparse import ranks, spread, towers_at
 from msyolo.registry import MODELS, TASK_UTILS
 
 from .assigner import Objects
+from .dense import flatten_levels
 from .losses import distribution_loss, square_angle_loss
 
 BINS = 16
@@ -54,11 +55,6 @@ def _tower(in_channels: int, width: int, out_channels: int, depthwise: bool = Fa
         else:
             layers.append(Conv(before, width, 3))
     return layers.append(nn.Conv2d(width, out_channels, 1))
-
-
-def _flatten(maps: Sequence[Tensor]) -> Tensor:
-    """(B, C, H, W) for each level -> (B, A, C) in float32."""
-    return torch.cat([level.permute(0, 2, 3, 1).flatten(1, 2) for level in maps], 1).float()
 
 
 def _grid(level: Tensor, stride: int) -> Tensor:
@@ -132,7 +128,7 @@ class YOLOHead(BaseModule):
         return tuple([tower(x) for tower, x in zip(towers, maps, strict=True)] for towers in self._towers())
 
     def anchors(self, maps: Sequence[Tensor]) -> Anchors:
-        logits, sides, *angles = (_flatten(output) for output in self(maps))
+        logits, sides, *angles = (flatten_levels(output).float() for output in self(maps))
         grids = [_grid(level, stride) for level, stride in zip(maps, self.strides, strict=True)]
         points, strides = torch.cat(grids).split(2, 1)
         return Anchors(logits, sides.unflatten(2, (4, BINS)), _radians(sides, *angles), points, strides)
@@ -151,7 +147,7 @@ class YOLOHead(BaseModule):
             found = self.decode(sides.view(-1, 4, BINS), _radians(sides, *angles), points, stride)
             boxes.append(spread(found, ranks(wanted).flatten(1)))
             scores.append(chances)
-        return torch.cat(boxes, 1), _flatten(scores)
+        return torch.cat(boxes, 1), flatten_levels(scores)
 
     def decode(self, sides: Tensor, angles: Tensor, points: Tensor, strides: Tensor | int) -> Tensor:
         """The rboxes (..., 5) for matching selections from `Anchors`."""
