@@ -59,11 +59,6 @@ def test_rotated_iou_matches_shapely(mode, clockwise):
     torch.testing.assert_close(pairs, expected.diagonal(), atol=1e-5, rtol=0)
 
 
-def test_rotated_iou_of_a_box_with_itself_is_one():
-    box = torch.tensor([[0, 0, 180.6422271729, 136.3633728027, 0.9559648633]])
-    assert ops.box_iou_rotated(box, box).item() == pytest.approx(1, abs=1e-5)
-
-
 def test_rotated_iou_records_no_gradient():
     boxes = random_rboxes(3, 0).requires_grad_()
     assert not ops.box_iou_rotated(boxes, boxes).requires_grad

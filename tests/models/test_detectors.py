@@ -51,7 +51,7 @@ def test_a_batch_with_no_objects_still_reaches_every_parameter(build, labelled, 
 
 
 @pytest.mark.parametrize("name", DETECTORS[:2])
-def test_inputs_are_padded_and_odd_maps_work(build, labelled, name):
+def test_inputs_are_padded_and_odd_maps_work(build, name):
     model = build(name).eval()
     batch = model.data_preprocessor({"inputs": [torch.zeros(3, 790, 70)], "data_samples": None})
     with torch.no_grad():

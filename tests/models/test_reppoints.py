@@ -6,11 +6,7 @@ from msyolo.models.reppoints import OrientedRepPointsHead
 
 
 def test_a_batch_with_no_objects_is_learned_as_background(build, labelled):
-    head = build(
-        "oriented-reppoints-r50_dior-r",
-        backbone=dict(depth=18, init_cfg=None),
-        bbox_head=dict(type="msyolo.OrientedRepPointsHead"),
-    ).bbox_head
+    head = build("oriented-reppoints-r50_dior-r", backbone=dict(depth=18, init_cfg=None)).bbox_head
     assert isinstance(head, OrientedRepPointsHead)
     sample = labelled(torch.zeros(0, 8))
     sample.set_metainfo({"pad_shape": (32, 32)})

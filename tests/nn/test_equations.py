@@ -82,9 +82,8 @@ def msplck(block, x):
 
 def epa(block, x):
     x_hat = norm(block.norm, x)  # (12)
-    f_s = (
-        conv(block.value[1], conv(block.value[0], x_hat, 1), 3) * conv(block.value_gate, x_hat, 1).sigmoid()
-    )  # (13-15)
+    pf_s = conv(block.value[1], conv(block.value[0], x_hat, 1), 3)  # (13)
+    f_s = pf_s * conv(block.value_gate, x_hat, 1).sigmoid()  # (14), (15)
     f_p = x_hat * mlp(block.pixel_gate, x_hat).sigmoid()  # (16), (17)
     f_c = x_hat * mlp(block.channel_gate, F.adaptive_avg_pool2d(x_hat, 1)).sigmoid()  # (18), (19)
     return x + mlp(block.mlp, torch.cat([f_s, f_c, f_p], 1))  # (20), (21)

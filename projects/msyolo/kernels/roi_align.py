@@ -109,15 +109,8 @@ def _pool(features: Tensor, regions: Tensor, ratio: int, output: Tensor) -> None
 def _spread(grad_output: Tensor, regions: Tensor, ratio: int, grad_features: Tensor) -> None:
     grad_table = to_table(grad_features)
     for part, sums in _bins(regions.to(grad_table.dtype), ratio, grad_features.shape, grad_output.shape[2:]):
-        sums.spread(
-            grad_output[part]
-            .flatten(2)
-            .flatten(0, 1)
-            .T.contiguous()
-            .view(-1, grad_table.shape[1])
-            .to(grad_table.dtype),
-            grad_table,
-        )
+        by_bin = grad_output[part].flatten(2).flatten(0, 1).T.contiguous()  # (h * w, regions * C)
+        sums.spread(by_bin.view(-1, grad_table.shape[1]).to(grad_table.dtype), grad_table)
     from_table(grad_table, grad_features)
 
 

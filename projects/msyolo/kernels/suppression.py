@@ -4,16 +4,15 @@ import torch
 import torchvision
 from torch import Tensor
 
-from msyolo.geometry import rotated_nms, to_polygons
+from msyolo.geometry import at_least_float32, rotated_nms, to_polygons
 
 
 @torch.no_grad()
 def nms(boxes: Tensor, scores: Tensor, iou_threshold: float, offset: int) -> Tensor:
     """Return the indices of the (N, 4) upright boxes to keep, best first. A box is ``x2 - x1 + offset`` wide."""
     # torchvision wants one dtype for both, and has no half precision on a CPU.
-    dtype = torch.promote_types(boxes.dtype, torch.float32)
-    boxes = boxes.to(dtype) + boxes.new_tensor([0, 0, offset, offset])
-    return torchvision.ops.nms(boxes, scores.to(dtype), iou_threshold)
+    boxes = at_least_float32(boxes) + boxes.new_tensor([0, 0, offset, offset])
+    return torchvision.ops.nms(boxes, scores.to(boxes.dtype), iou_threshold)
 
 
 @torch.no_grad()

@@ -10,7 +10,8 @@ from torch import Tensor, nn
 from msyolo.nn import C2PSA, LEM, SPPF, Bottleneck, C2f, C3k, Conv, Unit, WTConv
 from msyolo.registry import MODELS
 
-from .scales import YOLO11, YOLOV8, check_choices, look_up
+from .choices import check_choices
+from .scales import YOLO11, YOLOV8, look_up
 
 STAGES = ("P2", "P3", "P4", "P5")
 

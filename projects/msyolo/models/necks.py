@@ -12,7 +12,8 @@ from msyolo.errors import UserError
 from msyolo.nn import C2SIIM, LEM, Bottleneck, C2f, C3k, Conv, MixStructureBlock, Unit
 from msyolo.registry import MODELS
 
-from .scales import YOLO11, YOLOV8, check_choices, look_up
+from .choices import check_choices
+from .scales import YOLO11, YOLOV8, look_up
 
 BLOCKS = ("top_down_P4", "P3", "bottom_up_P4", "P5")
 

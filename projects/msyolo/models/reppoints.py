@@ -11,6 +11,8 @@ from torch import Tensor
 
 from msyolo.registry import MODELS, TASK_UTILS
 
+from .dense import flatten_levels
+
 
 @TASK_UTILS.register_module()
 class SASAssigner(task_modules.SASAssigner):
@@ -46,7 +48,7 @@ class OrientedRepPointsHead(dense_heads.OrientedRepPointsHead):
             cls_scores, pts_preds_init, pts_preds_refine, base_feat, batch_gt_instances, *args
         )
         if not any(map(len, batch_gt_instances)):
-            scores = torch.cat([level.permute(0, 2, 3, 1).flatten(0, 2) for level in cls_scores])
+            scores = flatten_levels(cls_scores).flatten(0, 1)
             background = torch.full((len(scores),), self.num_classes, device=scores.device)
             losses["loss_cls"] = self.loss_cls(scores, background, avg_factor=len(batch_gt_instances))
         return losses

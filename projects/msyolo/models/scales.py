@@ -1,9 +1,8 @@
 """The widths and depths of YOLO11 and YOLOv8 at scales n to x."""
 
-from collections.abc import Collection
 from dataclasses import dataclass
 
-from msyolo.errors import UserError
+from .choices import check_choices
 
 
 @dataclass(frozen=True)
@@ -34,12 +33,3 @@ YOLOV8 = {
 def look_up(table: dict[str, Scale], scale: str) -> Scale:
     check_choices("scale", [scale], table)
     return table[scale]
-
-
-def check_choices(argument: str, values: Collection[object], choices: Collection[object]) -> None:
-    """Refuse a misspelt scale or place, which would otherwise build another model without a word."""
-    if isinstance(values, str):
-        raise UserError(f"{argument} takes a list, such as [{values!r}], not a single name")
-    for value in values:
-        if value not in choices:
-            raise UserError(f"{argument} has {value!r}, but takes only {', '.join(map(repr, choices))}")

@@ -1,6 +1,7 @@
 """The papers' layers in plain PyTorch. Feature maps are (B, C, H, W) throughout."""
 
-from .conv import Conv, count_parameters
+from .conv import Conv
+from .counting import count_parameters
 from .csp import Bottleneck, C2f, C3k, Unit
 from .gsconv import GSBottleneck, GSConv
 from .hfdsa import HFDSA

@@ -1,9 +1,14 @@
-"""YOLO's basic unit, and the papers' way to count its parameters."""
+"""YOLO's basic unit."""
 
 from torch import Tensor, nn
 
 from .depthwise import DepthwiseConv
 from .winograd import Conv3x3
+
+
+def batch_norm(channels: int) -> nn.BatchNorm2d:
+    """BatchNorm with YOLO's settings."""
+    return nn.BatchNorm2d(channels, eps=1e-3, momentum=0.03)
 
 
 class Conv(nn.Module):
@@ -26,14 +31,8 @@ class Conv(nn.Module):
             self.conv = Conv3x3(in_channels, out_channels)
         else:
             self.conv = nn.Conv2d(in_channels, out_channels, kernel_size, stride, kernel_size // 2, bias=False)
-        self.bn = nn.BatchNorm2d(out_channels, eps=1e-3, momentum=0.03)
+        self.bn = batch_norm(out_channels)
         self.act = activation()
 
     def forward(self, x: Tensor) -> Tensor:
         return self.act(self.bn(self.conv(x)))
-
-
-def count_parameters(model: nn.Module) -> int:
-    """Count parameters as deployed: folding turns each Conv's BatchNorm scale and shift into one bias."""
-    folded = sum(module.bn.num_features for module in model.modules() if isinstance(module, Conv))
-    return sum(parameter.numel() for parameter in model.parameters()) - folded

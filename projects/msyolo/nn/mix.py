@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor, nn
 
+from .conv import batch_norm
 from .depthwise import DepthwiseConv
 
 
@@ -20,7 +21,7 @@ class MSPLCK(nn.Module):
 
     def __init__(self, channels: int) -> None:
         super().__init__()
-        self.norm = nn.BatchNorm2d(channels, eps=1e-3, momentum=0.03)
+        self.norm = batch_norm(channels)
         self.pointwise = nn.Conv2d(channels, channels, 1)
         self.dense = nn.Conv2d(channels, channels, 5, padding=2)
         self.dilated = nn.ModuleList(DepthwiseConv(channels, size, dilation=3) for size in (7, 5, 3))
@@ -36,7 +37,7 @@ class EPA(nn.Module):
 
     def __init__(self, channels: int) -> None:
         super().__init__()
-        self.norm = nn.BatchNorm2d(channels, eps=1e-3, momentum=0.03)
+        self.norm = batch_norm(channels)
         self.value = nn.Sequential(nn.Conv2d(channels, channels, 1), nn.Conv2d(channels, channels, 3, padding=1))
         self.value_gate = nn.Conv2d(channels, channels, 1)
         self.pixel_gate = _mlp(channels, max(channels // 8, 1), 1)
