@@ -118,13 +118,6 @@ def test_mosaic_is_switched_off_inside_a_wrapper(tmp_path, wrap):
     assert not np.array_equal(data[0]["img"], data[0]["img"])
 
 
-def test_class_names_match_across_separators(tmp_path):
-    write(tmp_path, "a", BARS)
-    (tmp_path / "labelTxt/a.txt").write_text("0 0 9 0 9 9 0 9 large-vehicle 0")
-    data = dataset(tmp_path, LoadSample(), metainfo={"classes": ("ship", "large vehicle")})
-    assert data[0]["gt_bboxes_labels"].tolist() == [1]
-
-
 def test_hsv_keeps_grey_grey_and_colours_near():
     image = np.array([[[90, 90, 90], [200, 40, 40]]], np.uint8)
     results = np.stack([RandomHSV()({"img": image})["img"][0] for _ in range(30)])

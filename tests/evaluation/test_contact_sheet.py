@@ -41,6 +41,6 @@ def test_nothing_is_written_inside_the_dataset(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path / "set")
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     assert write_contact_sheet(*check(".")).exists()
-    with pytest.raises(UserError, match="inside the dataset"):
+    with pytest.raises(UserError, match="lies in the dataset"):
         write_contact_sheet(*check("."), "sheet.png")
     assert sorted(path.name for path in (tmp_path / "set").iterdir()) == ["a.png", "a.txt"]

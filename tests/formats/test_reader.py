@@ -7,7 +7,7 @@ import pytest
 from shapely import MultiPoint
 
 from msyolo.errors import UserError
-from msyolo.formats import labels, read_dataset
+from msyolo.formats import read_dataset
 
 BOX = "10 20 50 20 50 40 10 40"
 SHIP = f"{BOX} ship 0\n"
@@ -80,7 +80,7 @@ def test_bad_files(folder, files, message):
 
 
 def test_oversized_label_file(folder, monkeypatch):
-    monkeypatch.setattr(labels, "MAX_FILE_BYTES", 100)
+    monkeypatch.setattr("msyolo.formats.text.MAX_FILE_BYTES", 100)
     with pytest.raises(UserError, match=r"a\.txt: .*too large"):
         read_dataset(folder({"images/a.jpg": None, "labelTxt/a.txt": SHIP * 9}))
 
@@ -98,6 +98,9 @@ def test_class_names_are_tidied_and_match_in_any_form(folder):
     root = folder({"images/a.jpg": None, "labels/a.txt": "1 .5 .5 .1 .1", "classes.txt": "oil\xa0 tank\nque\u0301"})
     assert read_dataset(root).classes == ("oil tank", "qu\xe9")
     assert read_dataset(root, ["QU\xc9"]).samples[0].labels.tolist() == [0]
+    assert read_dataset(folder({"labels/a.txt": "0 .5 .5 .1 .1"}), ["dam", "oil-tank"]).samples[0].labels.tolist() == [
+        1
+    ]
 
 
 def test_a_jpeg_named_png(folder):

@@ -1,4 +1,6 @@
+import json
 from pathlib import Path
+from unittest.mock import Mock
 
 import cv2
 import numpy as np
@@ -7,7 +9,7 @@ import pytest
 from msyolo.errors import UserError
 from msyolo.formats import Sample, read_dataset, read_image
 from msyolo.formats.cutting import write_tileset
-from msyolo.formats.scenes import CUT, TOO_MANY, cut_scene, share_lost
+from msyolo.formats.scenes import CUT, cut_scene
 from msyolo.formats.tileset import has_foreign_tiles, scored_samples, scored_scenes, tile_side
 
 
@@ -42,31 +44,6 @@ def test_badly_cut_objects_are_difficult_and_slivers_go():
 def test_every_tile_keeps_its_part_of_an_object_far_longer_than_a_tile():
     tiles = cut_scene(sample(1500, [0, 0, 1500, 20]), 100, 25)
     assert all(len(tile.labels) == (tile.window[1] == 0) for tile in tiles)
-
-
-@pytest.mark.parametrize(
-    ("side", "width", "size", "tiled"),
-    [
-        (800, 4, 256, False),
-        (1024, 4, 64, False),
-        (1500, 4, 1024, False),
-        (1200, 45, 320, False),
-        (1200, 12, 320, True),
-        (4000, 40, 1024, True),
-        (4000, 600, 640, False),
-    ],
-)
-def test_only_large_images_whose_objects_would_vanish_are_scenes(side, width, size, tiled):
-    assert (share_lost([sample(side, [0, 0, 700, width])], size, size) > TOO_MANY) == tiled
-
-
-def test_large_images_with_no_labels_are_scenes():
-    assert share_lost([sample(4000), sample(800)], 640, 640) == 0.5
-
-
-@pytest.mark.parametrize(("name", "size", "tiled"), [("nwpu_vhr10", 256, False), ("dota", 416, True)])
-def test_the_rule_on_real_data(shared_data, name, size, tiled):
-    assert (share_lost(read_dataset(shared_data / name).samples, size, size) > TOO_MANY) == tiled
 
 
 def test_tiles_hold_their_scenes_pixels_and_labels_at_each_scale(source, tmp_path):
@@ -106,6 +83,20 @@ def test_a_changed_folder_of_tiles_is_not_scored_as_if_it_were_whole(source, tmp
     assert has_foreign_tiles(read_dataset(tmp_path / "out"), "val")
 
 
+@pytest.mark.parametrize("split", ["val", "test", "trainval", "all"])
+def test_whole_images_are_never_taken_for_another_tools_tiles(source, split):
+    assert not has_foreign_tiles(source, split)
+
+
+def test_the_manifest_is_parsed_once(source, tmp_path, monkeypatch):
+    write_tileset(source, tmp_path / "out", 64)
+    monkeypatch.setattr(json, "loads", Mock(wraps=json.loads))
+    for _ in range(2):
+        tiles = read_dataset(tmp_path / "out")
+        assert (tile_side(tiles), len(scored_scenes(tiles, "val"))) == (64, 1)
+    assert json.loads.call_count == 1
+
+
 @pytest.mark.parametrize(
     ("out", "options", "message"),
     [
@@ -138,3 +129,9 @@ def test_an_unlabelled_scene_does_not_replace_a_labelled_one_of_its_name(folder)
     write_tileset(read_dataset(root / "in"), root / "out", 128)
     scenes = [scene for split in ("val", "test") for scene in scored_samples(read_dataset(root / "out"), split)]
     assert [(scene.name, len(scene.labels)) for scene in scenes] == [("val_1", 1), ("1", 0)]
+
+
+def test_tiles_are_not_written_among_images_that_lie_outside_the_datasets_folder(folder):
+    root = folder({"far/a.png": None, "far/a.txt": "0 .5 .5 .1 .1", "set/data.yaml": "train: ../far"})
+    with pytest.raises(UserError, match="lies in the dataset"):
+        write_tileset(read_dataset(root / "set"), root / "far/tiles")

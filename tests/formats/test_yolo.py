@@ -56,6 +56,10 @@ def test_named_classes_match_by_name(folder, names):
     [
         files("{}/train/a", "{}/val/b"),
         files("train/{}/a", "valid/{}/b"),
+        files("{}/train2017/a", "{}/val2017/b"),
+        files("train2017/{}/a", "val2017/{}/b"),
+        files("{}/sar/Train_set/a", "{}/sar/Val_set/b"),
+        files("{}/a", "{}/b") | {"train2017.txt": "a", "val2017.txt": "b"},
         files("{}/x/a", "{}/y/b") | {"train.txt": "/gone/images/x/a.jpg", "val.txt": "images\\y\\b.jpg"},
         files("fit/{}/a", "tune/{}/b") | {"data.yaml": "train: fit/images\nval: tune"},
         {"train/a.jpg": None, "train/a.txt": UPRIGHT, "val/b.jpg": None, "val/b.txt": UPRIGHT, "val/README.x.txt": "?"},
@@ -78,11 +82,9 @@ def test_lists_tell_images_of_one_name_apart_by_their_folder(folder):
         read_dataset(folder({"val.txt": "a"}))
 
 
-def test_doubtful_splits_are_noted(folder):
-    data = read_dataset(folder(FLAT | {"data.yaml": "train: images\nval: images\ntest: gone"}))
-    assert len(data.split("all")) == 1
-    assert "data.yaml:3: the test path 'gone' is not in" in data.notes[0]
-    assert "a.jpg: this image is listed in more than one split" in data.notes[1]
+def test_a_split_path_that_does_not_exist_is_noted(folder):
+    (note,) = read_dataset(folder(FLAT | {"data.yaml": "train: images\ntest: gone"})).notes
+    assert "data.yaml:2: the test path 'gone' is not in" in note
 
 
 def test_images_outside_the_split_folders_are_noted(folder):

@@ -1,10 +1,13 @@
 import json
 import runpy
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+
+TOOL = str(Path(__file__).parents[2] / "tools/check_data.py")
 
 
 @pytest.fixture
@@ -13,7 +16,7 @@ def run(monkeypatch, tmp_path, capsys):
         monkeypatch.chdir(tmp_path)
         monkeypatch.setattr(sys, "argv", ["check_data.py", *map(str, arguments)])
         with pytest.raises(SystemExit) as stop:
-            runpy.run_path(str(Path(__file__).parents[2] / "tools/check_data.py"), run_name="__main__")
+            runpy.run_path(TOOL, run_name="__main__")
         return stop.value.code, capsys.readouterr().out
 
     return run
@@ -34,3 +37,9 @@ def test_an_error_gives_status_1_and_still_only_json(run, scenes, tmp_path):
     assert (status, report["images"], errors) == (1, 7, [(str(label_file), 2)])
     status, text = run("gone", "--json")
     assert (status, json.loads(text).keys()) == (1, report.keys())
+
+
+def test_the_check_loads_no_torch(scenes, tmp_path):
+    command = [sys.executable, "-X", "importtime", TOOL, scenes]
+    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert result.returncode == 0 and not any(line.endswith(" torch") for line in result.stderr.splitlines())

@@ -81,7 +81,7 @@ class FolderDataset(BaseDataset):
         folder = read_dataset(self.data_root, self._metainfo.get("classes"))
         for note in folder.notes:
             print_log(note, "current")
-        self.folder = folder.folder
+        self.folders = folder.folders
         split, on_disk = self.split or folder.default_test_split, tile_side(folder)
         if self.tile and on_disk:
             raise UserError(f"{folder.root} is already cut into tiles. Remove the dataset's `tile` setting.")

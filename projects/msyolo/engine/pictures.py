@@ -8,18 +8,11 @@ from mmengine.hooks import Hook
 from mmengine.runner import Runner
 
 from msyolo.datasets.crops import RecordReader
-from msyolo.errors import UserError
 from msyolo.evaluation.drawing import draw_detections
 from msyolo.evaluation.metric import to_detections
 from msyolo.formats.atomic import replacing
+from msyolo.formats.outside import check_outside
 from msyolo.registry import HOOKS
-
-
-def check_outside(folder: Path, data_root: str | Path) -> None:
-    if folder.resolve().is_relative_to(Path(data_root).expanduser().resolve()):
-        raise UserError(
-            f"{folder} lies in the dataset, where pictures could replace its images. Choose another folder."
-        )
 
 
 @HOOKS.register_module()
@@ -31,7 +24,7 @@ class PicturesHook(Hook):
         self._reader = RecordReader()
 
     def before_test(self, runner: Runner) -> None:
-        check_outside(self.out_dir, runner.test_dataloader.dataset.folder)
+        check_outside(self.out_dir, *runner.test_dataloader.dataset.folders)
         self.out_dir.mkdir(parents=True, exist_ok=True)
 
     def after_test_iter(self, runner: Runner, batch_idx: int, data_batch: Any = None, outputs: Any = None) -> None:

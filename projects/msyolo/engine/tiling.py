@@ -4,11 +4,18 @@ import statistics
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from msyolo.formats import Dataset, Sample
-from msyolo.formats.scenes import TOO_MANY, default_overlap, share_lost
+from msyolo.formats.scenes import default_overlap
 from msyolo.formats.tileset import scored_samples, tile_side
 
+TOO_MANY = 0.2
+"""Images are whole scenes when shrinking them would lose more than this share of their objects."""
+
 _WORTH_A_NOTE = 0.02
+# In an image longer than the first number, an object is lost if it is shrunk to a width below the second.
+_LEAST_WIDTHS = ((2048, 16), (1024, 5))
 
 
 def tile_for_training(dataset: Any, folder: Dataset, size: int | None) -> tuple[dict[str, Any], list[str]]:
@@ -32,6 +39,23 @@ def tile_for_testing(dataset: Any, folder: Dataset, size: int | None, learned: M
     return _decide(dataset, scored_samples(folder, dataset.split), size, side, learned.get("tiled", False))
 
 
+def share_lost(samples: Sequence[Sample], size: int, usual_side: int) -> float:
+    """The share of the objects that vanish when large images are shrunk to `size` px.
+
+    Large is over 1,024 px, and over 1.5 times `usual_side`, which the model is meant for. Where there are no labels
+    to tell, this is the share of the images that are large.
+    """
+    large = lost = 0
+    for sample in samples:
+        side = sample.longer_side
+        least = next((width for limit, width in _LEAST_WIDTHS if side > max(limit, 1.5 * usual_side)), None)
+        if least is not None:
+            widths = np.linalg.norm(sample.polygons - np.roll(sample.polygons, 1, axis=1), axis=2).min(1)
+            large, lost = large + 1, lost + int((widths * size / side < least).sum())
+    objects = sum(len(sample.labels) for sample in samples)
+    return lost / objects if objects else large / len(samples)
+
+
 def _decide(dataset: Any, samples: Sequence[Sample], size: int | None, side: int | None, always: bool) -> list[str]:
     """Tiles are `side` px, and the input is `size` px, or None where the pipeline does not resize."""
     lost = share_lost(samples, size or side, side) if side else 0
@@ -43,7 +67,7 @@ def _decide(dataset: Any, samples: Sequence[Sample], size: int | None, side: int
             f"overlap by {default_overlap(tile)} px."
         ]
     if size and (lost > _WORTH_A_NOTE or _median_side(samples) > 3 * size):
-        longest = max(max(sample.width, sample.height) for sample in samples)
+        longest = max(sample.longer_side for sample in samples)
         return [
             f"Images of up to {longest} px are shrunk to {size} px. "
             "To keep small objects, raise --imgsz, or cut tiles with tools/split_scenes.py."
@@ -52,4 +76,4 @@ def _decide(dataset: Any, samples: Sequence[Sample], size: int | None, side: int
 
 
 def _median_side(samples: Sequence[Sample]) -> int:
-    return statistics.median_low(max(sample.width, sample.height) for sample in samples)
+    return statistics.median_low(sample.longer_side for sample in samples)

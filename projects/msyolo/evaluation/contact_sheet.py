@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from msyolo.errors import UserError
 from msyolo.formats import Dataset, Sample
 from msyolo.formats.atomic import replacing
 from msyolo.formats.images import open_image
+from msyolo.formats.outside import check_outside, lies_in
 from msyolo.formats.problems import Problems
 from msyolo.formats.summary import object_sizes
 
@@ -46,14 +46,10 @@ def write_contact_sheet(dataset: Dataset, problems: Problems, path: str | Path |
 
 def _place(dataset: Dataset, path: str | Path | None) -> Path:
     target = Path(path or f"work_dirs/check_data/{dataset.name}.png").expanduser()
-    folders = {dataset.folder, *(sample.image.parent for sample in dataset.samples)}
-    inside = any(target.resolve().is_relative_to(folder.resolve()) for folder in folders)
-    if path is None:
-        return (
-            Path(tempfile.mkdtemp(prefix="msyolo-"), target.name) if inside or not os.access(".", os.W_OK) else target
-        )
-    if inside:
-        raise UserError(f"{target} is inside the dataset, where it could be taken for a sample. Choose another place.")
+    if path is not None:
+        check_outside(target, *dataset.folders)
+    elif lies_in(target, *dataset.folders) or not os.access(".", os.W_OK):
+        return Path(tempfile.mkdtemp(prefix="msyolo-"), target.name)
     return target
 
 

@@ -3,12 +3,14 @@
 import colorsys
 import math
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
-from msyolo.scoring import Detections
+if TYPE_CHECKING:  # scoring loads torch, which the data check has no use for
+    from msyolo.scoring import Detections
 
 _MIN_SIDE = 512
 _MAX_CAPTIONS = 30
@@ -19,7 +21,7 @@ def colour(label: int) -> tuple[int, ...]:
     return tuple(round(255 * part) for part in colorsys.hsv_to_rgb((0.16 + 0.618 * label) % 1, 0.8, 1))
 
 
-def draw_detections(image: NDArray[np.uint8], detections: Detections, classes: Sequence[str]) -> Image.Image:
+def draw_detections(image: NDArray[np.uint8], detections: "Detections", classes: Sequence[str]) -> Image.Image:
     """A picture of a BGR `image` with each box, its class and its score. A small image is enlarged to fit the text.
 
     Where captions would hide the boxes, a legend with each class's count takes their place.

@@ -1,4 +1,4 @@
-"""Label files to and from plain records. Nothing here needs torch or OpenMMLab."""
+"""Label files to and from plain records. Nothing here needs OpenMMLab, and only cutting scenes needs torch."""
 
 from msyolo.formats.check import quick_check
 from msyolo.formats.images import read_image

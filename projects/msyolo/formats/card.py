@@ -9,9 +9,9 @@ import yaml
 
 from msyolo.formats import listing
 from msyolo.formats.folders import IMAGE_FOLDERS
-from msyolo.formats.labels import LineError, quote, read_bytes, read_text
-from msyolo.formats.layout import SPLIT_NAMES
 from msyolo.formats.problems import Problems
+from msyolo.formats.split_names import SPLIT_NAMES
+from msyolo.formats.text import LineError, quote, read_bytes, read_text
 
 SUFFIXES = (".yaml", ".yml")
 

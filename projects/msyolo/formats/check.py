@@ -99,7 +99,7 @@ def _find_leaks(
         for sample in samples:
             if (key := identities.get(sample)) is not None:
                 earlier, twin = first.setdefault(key, (split, sample))
-                if earlier != split and twin is not sample:  # reading has reported one that two lists name
+                if earlier != split and twin is not sample:  # reading has reported one that val and test both name
                     shown = os.path.relpath(twin.image, dataset.folder)
                     message = (
                         f"this {split} image is identical to the {earlier} image {shown}. Such a leak lifts scores."

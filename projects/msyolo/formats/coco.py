@@ -22,10 +22,11 @@ import cv2
 import numpy as np
 
 from msyolo.formats.coco_files import families, family_of, locate_images
-from msyolo.formats.labels import Label, LineError, difficulty, numbers, quote, read_text, turned_corners
+from msyolo.formats.labels import Label, difficulty, numbers, turned_corners
 from msyolo.formats.layout import Entry, Layout, Size, Source, check_size
 from msyolo.formats.listing import stem
 from msyolo.formats.problems import Problems
+from msyolo.formats.text import LineError, quote, read_text
 
 MAX_BYTES = 512 * 2**20
 

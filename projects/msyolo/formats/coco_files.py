@@ -17,13 +17,10 @@ from itertools import islice
 from pathlib import Path
 
 from msyolo.formats.folders import IMAGE_FOLDERS, LABEL_FOLDER
-from msyolo.formats.labels import LineError, quote, some
-from msyolo.formats.layout import SPLIT_NAMES, UNSPLIT
 from msyolo.formats.listing import files_beside_images, names, subfolders
+from msyolo.formats.split_names import SPLIT_WORD, SPLIT_WORDS, UNSPLIT, split_of, unnumbered
+from msyolo.formats.text import LineError, quote, some
 
-_SPLITS = {word: split for split, words in SPLIT_NAMES.items() for word in words}
-_SPLIT_WORD = re.compile(rf"(?<![a-z])({'|'.join(_SPLITS)})(?![a-z])")
-_SPLIT_FOLDER = re.compile(rf"({'|'.join(_SPLITS)})[-_]?\d*")
 _COCO_KEY = re.compile(rb'"(images|annotations)"\s*:\s*\[')
 _MAX_FOLDERS = 5000
 _PROBES = 200
@@ -34,8 +31,8 @@ def families(root: Path) -> list[dict[str, Path]]:
     found: dict[str, dict[str, Path]] = defaultdict(dict)
     for path in _candidates(root, 2):
         relative = path.relative_to(root).as_posix().casefold()
-        split = _split_of(path.stem) or _split_of(relative)
-        key = _SPLIT_WORD.sub("*", relative) if split else relative
+        split = split_of(path.stem) or split_of(relative)
+        key = SPLIT_WORD.sub("*", relative) if split else relative
         found[relative if split in found.get(key, ()) else key][split] = path
     order = ("train", "trainval", "val", "test", UNSPLIT)
     return [{split: files[split] for split in order if split in files} for files in found.values()]
@@ -52,7 +49,7 @@ def family_of(path: Path) -> tuple[Path, dict[str, Path]]:
                 if len(files) > 1 and path in files.values():
                     own = {split: file for split, file in files.items() if file == path}
                     return _above_labels(root), files if path == next(iter(files.values())) else own
-    return _above_labels(path.parent), {_split_of(path.stem): path}
+    return _above_labels(path.parent), {split_of(path.stem): path}
 
 
 def _above_labels(folder: Path) -> Path:
@@ -60,7 +57,7 @@ def _above_labels(folder: Path) -> Path:
 
 
 def _may_hold_labels(name: str) -> bool:
-    return bool(LABEL_FOLDER.fullmatch(name.casefold()) or _SPLIT_FOLDER.fullmatch(name.casefold()))
+    return bool(LABEL_FOLDER.fullmatch(name.casefold())) or unnumbered(name.casefold()) in SPLIT_WORDS
 
 
 def _candidates(folder: Path, depth: int) -> Iterator[Path]:
@@ -73,11 +70,6 @@ def _candidates(folder: Path, depth: int) -> Iterator[Path]:
     for name, inner in subfolders(folder).items() if depth else ():
         if _may_hold_labels(name):
             yield from _candidates(inner, depth - 1)
-
-
-def _split_of(text: str) -> str:
-    found = {_SPLITS[word] for word in _SPLIT_WORD.findall(text.casefold())}
-    return found.pop() if len(found) == 1 else UNSPLIT
 
 
 def locate_images(root: Path, path: Path, split: str, file_names: Sequence[str]) -> list[Path]:
@@ -113,8 +105,8 @@ def locate_images(root: Path, path: Path, split: str, file_names: Sequence[str])
 def _fit(root: Path, path: Path, split: str, image: Path) -> tuple[bool, ...]:
     """How well an image's folder suits a COCO file: not another split's, this split's, and under a usual name."""
     relative = os.path.relpath(image.parent, root).casefold()
-    own = _split_of(relative)
-    usual = all(word in (*IMAGE_FOLDERS, *_SPLITS) for word in re.findall(r"[^\W\d_]+", relative))
+    own = split_of(relative)
+    usual = all(word in (*IMAGE_FOLDERS, *SPLIT_WORDS) for word in re.findall(r"[^\W\d_]+", relative))
     return own in (split, UNSPLIT), usual or image.parent == path.parent, own == split
 
 

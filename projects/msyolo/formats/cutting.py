@@ -15,6 +15,7 @@ from tqdm import tqdm
 
 from msyolo.errors import UserError
 from msyolo.formats.images import open_image
+from msyolo.formats.outside import check_outside
 from msyolo.formats.records import Dataset, Sample
 from msyolo.formats.scenes import cut_scene, default_overlap, read_tile
 from msyolo.formats.tileset import MANIFEST, tile_side
@@ -65,10 +66,7 @@ def _check_cutting(dataset: Dataset, out: Path, size: int, overlap: int, scales:
         raise UserError(f"Scales must be from {_SCALES[0]} to {_SCALES[1]}, such as 0.5 1 1.5, not {list(scales)}.")
     if tile_side(dataset):
         raise UserError(f"{dataset.root} is already cut into tiles. Give the whole scenes.")
-    if out.resolve().is_relative_to(dataset.folder.resolve()):
-        raise UserError(
-            f"{out} lies in the dataset, where the tiles could be taken for its images. Choose another --out."
-        )
+    check_outside(out, *dataset.folders)
     if out.exists() and (not out.is_dir() or any(not path.name.startswith(".") for path in out.iterdir())):
         raise UserError(f"{out} is not an empty folder. Choose a new --out.")
 

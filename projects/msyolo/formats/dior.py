@@ -14,8 +14,9 @@ from pathlib import Path
 
 from msyolo.formats import voc
 from msyolo.formats.folders import Folders
-from msyolo.formats.layout import UNSPLIT, Source
+from msyolo.formats.layout import Source
 from msyolo.formats.listing import subfolders
+from msyolo.formats.split_names import UNSPLIT
 
 CLASSES = (
     "airplane",

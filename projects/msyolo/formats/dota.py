@@ -13,9 +13,10 @@ from pathlib import Path
 
 from msyolo.errors import UserError
 from msyolo.formats.folders import Folders
-from msyolo.formats.labels import Label, LineError, are_fractions, difficulty, numbers, quote, read_lines
+from msyolo.formats.labels import Label, are_fractions, difficulty, numbers
 from msyolo.formats.layout import Size
 from msyolo.formats.problems import Problems
+from msyolo.formats.text import LineError, quote, read_lines
 
 _HEADER = re.compile(r"(imagesource|gsd|acquisition dates?)\s*:", re.IGNORECASE)
 

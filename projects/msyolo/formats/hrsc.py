@@ -14,9 +14,10 @@ from xml.etree.ElementTree import Element
 
 from msyolo.formats.folders import Folders
 from msyolo.formats.labels import Label
-from msyolo.formats.layout import UNSPLIT, Size, Source, check_size
+from msyolo.formats.layout import Size, Source, check_size
 from msyolo.formats.listing import subfolders
 from msyolo.formats.problems import Problems
+from msyolo.formats.split_names import UNSPLIT
 from msyolo.formats.xmlfile import XmlFile
 
 ROOT_TAG = "HRSC_Image"

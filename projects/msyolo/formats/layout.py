@@ -9,13 +9,6 @@ from typing import NamedTuple
 from msyolo.formats.labels import Label
 from msyolo.formats.problems import Problems
 
-SPLIT_NAMES = {
-    "train": ("train", "training"),
-    "val": ("val", "valid", "validation"),
-    "test": ("test", "testing"),
-    "trainval": ("trainval",),
-}
-UNSPLIT = ""
 # As DOTA's kit, MMRotate and Ultralytics name tiles.
 TILE_NAME = re.compile(r"(?P<scene>.+)__[\d.]+__\d+___\d+")
 

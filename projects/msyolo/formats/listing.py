@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from msyolo.formats.images import IMAGE_SUFFIXES
-from msyolo.formats.labels import fold
+from msyolo.formats.text import fold
 
 
 def _scan(folder: Path | None) -> list[os.DirEntry[str]]:

@@ -10,11 +10,13 @@ No split is official. Every fifth positive image (005, 010, ...) is test, and so
 import re
 from pathlib import Path
 
-from msyolo.formats.labels import Label, LineError, numbers, quote, read_lines, upright_corners
-from msyolo.formats.layout import UNSPLIT, Layout, Size, Source
+from msyolo.formats.labels import Label, numbers, upright_corners
+from msyolo.formats.layout import Layout, Size, Source
 from msyolo.formats.listing import subfolders
 from msyolo.formats.pairing import pair
 from msyolo.formats.problems import Problems
+from msyolo.formats.split_names import UNSPLIT
+from msyolo.formats.text import LineError, quote, read_lines
 
 LABEL_FOLDER = "ground truth"
 CLASSES = (

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple, TypeVar
 
 from msyolo.errors import UserError
-from msyolo.formats.labels import LineError, some
+from msyolo.formats.text import LineError, some
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")

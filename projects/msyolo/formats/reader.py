@@ -10,13 +10,13 @@ import numpy as np
 from msyolo.errors import UserError
 from msyolo.formats.classes import Classes
 from msyolo.formats.contents import Content, read_contents
-from msyolo.formats.labels import quote, some
-from msyolo.formats.layout import TILE_NAME, UNSPLIT, Entry, Layout
+from msyolo.formats.layout import Entry, Layout
 from msyolo.formats.problems import Problems
 from msyolo.formats.recognition import recognise
 from msyolo.formats.records import Dataset, Sample
-
-_Splits = dict[str, list[Entry]]
+from msyolo.formats.split_names import UNSPLIT
+from msyolo.formats.splits import Splits, keep_apart, standard_splits, take_unlabelled
+from msyolo.formats.text import quote, some
 
 
 def read_dataset(root: str | Path, classes: Sequence[str] | None = None) -> Dataset:
@@ -51,7 +51,7 @@ def read_past_errors(root: Path, given: Sequence[str] | None, problems: Problems
     source, notes = recognise(root)
     layout = source.load(problems)
     notes += layout.notes
-    splits = _standard_splits(layout, notes)
+    splits = standard_splits(layout, notes)
     entries = list(dict.fromkeys(entry for found in splits.values() for entry in found))
     contents = read_contents(source.format, layout, entries, began, problems)
     splits = {split: [entry for entry in found if entry in contents] for split, found in splits.items()}
@@ -59,7 +59,8 @@ def read_past_errors(root: Path, given: Sequence[str] | None, problems: Problems
     if not kinds and not problems.errors:
         reasons = [f"it has the {source.format} layout, but no labelled object.", *problems.notes()]
         problems.error(root, None, " ".join(reasons))
-    unlabelled = {} if UNSPLIT in layout.splits or not kinds else _take_unlabelled(splits, contents, notes)
+    unlabelled = {} if UNSPLIT in layout.splits or not kinds else take_unlabelled(splits, contents, notes)
+    splits = keep_apart(splits, notes, problems)
 
     classes = Classes.of_dataset(layout.classes, kinds) if given is None else Classes(given)
     if given is not None and any(isinstance(kind, int) for kind in kinds):
@@ -80,53 +81,19 @@ def read_past_errors(root: Path, given: Sequence[str] | None, problems: Problems
     return Dataset(root, source.folder, source.format, classes.names, labelled, notes, bare)
 
 
-def _standard_splits(layout: Layout, notes: list[str]) -> _Splits:
-    found = layout.splits
-    if UNSPLIT in found:
-        entries = [*found[UNSPLIT], *layout.negatives]
-        unit = "tiled scene" if any(TILE_NAME.fullmatch(entry.name) for entry in entries) else "image"
-        notes.append(f"The dataset has no split of its own, so every fifth {unit} in sorted order is held out as test.")
-        test = _every_fifth(found[UNSPLIT]) + _every_fifth(layout.negatives)
-        held = set(test)
-        return {"train": [entry for entry in entries if entry not in held], "val": [], "test": test}
-    splits = {split: list(dict.fromkeys(found.get(split, []))) for split in ("train", "val", "test")}
-    if not splits["train"] and found.get("trainval"):
-        val = {entry.name for entry in splits["val"]}
-        splits["train"] = [entry for entry in dict.fromkeys(found["trainval"]) if entry.name not in val]
-        notes.append(f"The train split is trainval{', less the images named in val' if val else ''}.")
-    return splits
-
-
-def _every_fifth(entries: Sequence[Entry]) -> list[Entry]:
-    """Tiles of one scene overlap, so they stay together."""
-    units = [tile["scene"] if (tile := TILE_NAME.fullmatch(entry.name)) else entry for entry in entries]
-    held = set(list(dict.fromkeys(units))[4::5])
-    return [entry for entry, unit in zip(entries, units, strict=True) if unit in held]
-
-
-def _take_unlabelled(splits: _Splits, contents: dict[Entry, Content], notes: list[str]) -> _Splits:
-    """The objects decide, not the files: tiling tools write empty label files for an unlabelled test set."""
-    taken = {}
-    for split, found in splits.items():
-        if found and not any(contents[entry].kinds for entry in found):
-            notes.append(f"The {split} split has no labels, so its images ({len(found)}) are not trained on or scored.")
-            taken[split], splits[split] = found, []
-    return taken
-
-
-def _warn_of_entries(splits: _Splits, layout: Layout, problems: Problems) -> None:
+def _warn_of_entries(splits: Splits, layout: Layout, problems: Problems) -> None:
     negatives = set(layout.negatives)
     for entry, uses in Counter(entry for found in splits.values() for entry in found).items():
         if entry.label_file is None and entry not in negatives:
             message = "this image has no label file, so it counts as background."
             problems.warn("Images with no label file count as background", entry.image, None, message)
         if uses > 1:
-            message = "this image is listed in more than one split."
-            problems.warn("Some images are listed in more than one split", entry.image, None, message)
+            message = "this image is in both val and test."
+            problems.warn("Some images are in both val and test", entry.image, None, message)
 
 
 def _samples(
-    splits: _Splits, contents: dict[Entry, Content], indices: dict[str | int, int], reserved: Iterable[str]
+    splits: Splits, contents: dict[Entry, Content], indices: dict[str | int, int], reserved: Iterable[str]
 ) -> dict[str, list[Sample]]:
     samples = {}
     for entry, name in _unique_names(splits, reserved).items():
@@ -145,7 +112,7 @@ def _samples(
     return {split: [samples[entry] for entry in found] for split, found in splits.items()}
 
 
-def _unique_names(splits: _Splits, reserved: Iterable[str]) -> dict[Entry, str]:
+def _unique_names(splits: Splits, reserved: Iterable[str]) -> dict[Entry, str]:
     """Each entry's own name where that is unique, and else `<split>_<name>`, numbered if need be."""
     split_of = {entry: split for split, found in splits.items() for entry in found}
     counts = Counter([*reserved, *(entry.name for entry in split_of)])

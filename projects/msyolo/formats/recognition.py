@@ -11,9 +11,9 @@ from msyolo.errors import UserError
 from msyolo.formats import card, coco, dior, dota, hrsc, nwpu, ssdd, voc, yolo
 from msyolo.formats.folders import LABEL_FOLDER, Folders, find_folders
 from msyolo.formats.images import IMAGE_SUFFIXES
-from msyolo.formats.labels import LineError, some
 from msyolo.formats.layout import Source
 from msyolo.formats.listing import first, names, subfolders
+from msyolo.formats.text import LineError, some
 from msyolo.formats.xmlfile import XmlFile
 
 _LAYOUTS = """

@@ -40,6 +40,10 @@ class Sample:
     label_file: Path | None = None
     lines: Sequence[int] = ()
 
+    @property
+    def longer_side(self) -> int:
+        return max(self.width, self.height)
+
 
 @dataclass(frozen=True)
 class Dataset:
@@ -71,6 +75,11 @@ class Dataset:
     def samples(self) -> list[Sample]:
         """Those of every split, each once."""
         return list(dict.fromkeys(sample for found in self.splits.values() for sample in found))
+
+    @property
+    def folders(self) -> set[Path]:
+        """`folder`, and those of the images, which a YAML or COCO file may place elsewhere."""
+        return {self.folder, *(sample.image.parent for split in self.splits for sample in self.images(split))}
 
     @property
     def default_test_split(self) -> str:

@@ -1,6 +1,5 @@
-"""Whole scenes: telling them from ordinary images, and cutting them into labelled tiles."""
+"""Cutting a whole scene into labelled tiles."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,18 +7,13 @@ from numpy.typing import NDArray
 
 from msyolo.formats.raster import Raster, Window
 from msyolo.formats.records import Sample
+from msyolo.formats.scaling import padded, scaled
 from msyolo.geometry.tiles import cut_polygons, tile_windows
-
-from .scaling import padded, scaled
 
 CUT = 2
 """DOTA's difficulty for an object that a seam cuts badly."""
-TOO_MANY = 0.2
-"""Images are whole scenes when shrinking them would lose more than this share of their objects."""
 
 _WELL_SEEN, _SLIVER = 0.7, 0.1  # shares of an object's area
-# In an image longer than the first number, an object is lost if it is shrunk to a width below the second.
-_LEAST_WIDTHS = ((2048, 16), (1024, 5))
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,20 +56,3 @@ def cut_scene(scene: Sample, side: int, overlap: int) -> list[Tile]:
 def read_tile(raster: Raster, window: Window, size: int, scale: float = 1) -> NDArray[np.uint8]:
     """A window, scaled, as (size, size, 3) BGR. It is padded at the right and bottom where the scene is smaller."""
     return padded(scaled(raster.read(window), scale), size)
-
-
-def share_lost(samples: Sequence[Sample], size: int, usual_side: int) -> float:
-    """The share of the objects that vanish when large images are shrunk to `size` px.
-
-    Large is over 1,024 px, and over 1.5 times `usual_side`, which the model is meant for. Where there are no labels
-    to tell, this is the share of the images that are large.
-    """
-    large = lost = 0
-    for sample in samples:
-        side = max(sample.width, sample.height)
-        least = next((width for limit, width in _LEAST_WIDTHS if side > max(limit, 1.5 * usual_side)), None)
-        if least is not None:
-            widths = np.linalg.norm(sample.polygons - np.roll(sample.polygons, 1, axis=1), axis=2).min(1)
-            large, lost = large + 1, lost + int((widths * size / side < least).sum())
-    objects = sum(len(sample.labels) for sample in samples)
-    return lost / objects if objects else large / len(samples)

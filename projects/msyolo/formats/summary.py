@@ -23,7 +23,7 @@ def summarise(dataset: Dataset | None, problems: Problems, sheet: Path | None = 
     samples = dataset.samples if dataset else []
     counts = {split: _per_class(found, len(classes)) for split, found in splits.items() if found}
     counts["all"] = _per_class(samples, len(classes))
-    sides = sorted(max(sample.width, sample.height) for sample in samples)
+    sides = sorted(sample.longer_side for sample in samples)
     return {
         "format": dataset and dataset.format,
         "classes": list(classes),
@@ -35,7 +35,7 @@ def summarise(dataset: Dataset | None, problems: Problems, sheet: Path | None = 
         },
         "unlabelled": {split: len(found) for split, found in dataset.unlabelled.items()} if dataset else {},
         "per_class": {name: {split: counts[split][index] for split in counts} for index, name in enumerate(classes)},
-        "object_sizes": _object_sizes(samples),
+        "object_sizes": _count_by_size(samples),
         "image_sides": {"min": sides[0], "median": sides[(len(sides) - 1) // 2], "max": sides[-1]} if sides else {},
         "notes": dataset.notes if dataset else [],
         "contact_sheet": sheet and str(sheet),
@@ -57,7 +57,7 @@ def object_sizes(polygons: np.ndarray) -> np.ndarray:
     return np.sqrt(np.abs(x * np.roll(y, -1, 1) - y * np.roll(x, -1, 1)).sum(1) / 4)
 
 
-def _object_sizes(samples: Sequence[Sample]) -> dict[str, int]:
+def _count_by_size(samples: Sequence[Sample]) -> dict[str, int]:
     sizes = object_sizes(np.concatenate([np.zeros((0, 4, 2)), *(sample.polygons for sample in samples)]))
     names = [f"{low}-{high}" for low, high in pairwise(_SIZES)] + [f"{_SIZES[-1]}+"]
     return dict(zip(names, np.histogram(sizes, [*_SIZES, np.inf])[0].tolist(), strict=True))

@@ -1,7 +1,6 @@
 """DOTA Task1 results: a file per class, with one `image score x1 y1 x2 y2 x3 y3 x4 y4` per line, in pixels."""
 
 import re
-import unicodedata
 import zipfile
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack, suppress
@@ -16,7 +15,8 @@ from msyolo.errors import UserError
 from msyolo.formats.atomic import replacing
 from msyolo.formats.classes import class_key
 from msyolo.formats.images import IMAGE_SUFFIXES
-from msyolo.formats.labels import MAX_COORDINATE, LineError, numbers, quote, some
+from msyolo.formats.labels import MAX_COORDINATE, numbers
+from msyolo.formats.text import LineError, fold, quote, some
 
 _MAX_NAME_BYTES = 200  # file systems allow 255
 _FILE = re.compile(r"Task1_(.*)\.txt", re.IGNORECASE)
@@ -144,7 +144,7 @@ def _file_names(classes: Sequence[str]) -> list[str]:
     for index, name in enumerate(classes):
         safe = re.sub(r"[^\w .-]", lambda match: percent_encode(match[0], safe=""), name).replace("~", "%7E")
         short = safe.encode()[:_MAX_NAME_BYTES].decode(errors="ignore")
-        key = unicodedata.normalize("NFC", short).casefold()
+        key = fold(short)
         names.append(f"Task1_{short}~{index}.txt" if key in taken else f"Task1_{short}.txt")
         taken.add(key)
     return names

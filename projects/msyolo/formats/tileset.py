@@ -10,6 +10,7 @@ So any tool can train on the tiles, and ours can merge their detections and scor
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -47,7 +48,7 @@ def tile_side(dataset: Dataset) -> int | None:
 
 def has_foreign_tiles(dataset: Dataset, split: str) -> bool:
     """Whether the names show tiles that another tool cut, whose scenes are unknown."""
-    return all(TILE_NAME.fullmatch(sample.name) for sample in dataset.images(split)) and not tile_side(dataset)
+    return all(TILE_NAME.fullmatch(sample.name) for sample in _images(dataset, split)) and not tile_side(dataset)
 
 
 def every_name(dataset: Dataset) -> list[str]:
@@ -66,7 +67,7 @@ def scored_scenes(dataset: Dataset, split: str, indices: int | Sequence[int] | N
 
     `indices` keep only some of the split's images, or only those tiles' scenes.
     """
-    samples = dataset.unlabelled.get(split) or dataset.split(split)
+    samples = _images(dataset, split)
     chosen = select(samples, indices)
     if not (manifest := _manifest(dataset)):
         return [Scene(sample, {}) for sample in chosen]
@@ -91,10 +92,21 @@ def select(samples: list[Sample], indices: int | Sequence[int] | None) -> list[S
     return samples if indices is None else [samples[index] for index in indices]
 
 
+def _images(dataset: Dataset, split: str) -> list[Sample]:
+    return dataset.unlabelled.get(split) or dataset.split(split)
+
+
 def _manifest(dataset: Dataset) -> dict[str, Any]:
     path = dataset.folder / MANIFEST
     if not path.is_file():
         return {}
+    state = path.stat()
+    return _parse_manifest(path, (state.st_ctime_ns, state.st_size, state.st_ino))
+
+
+@lru_cache(maxsize=1)
+def _parse_manifest(path: Path, stamp: tuple[int, ...]) -> dict[str, Any]:
+    """It holds every label, and one run asks many times. `stamp` changes when the file does."""
     try:
         manifest = json.loads(path.read_bytes())
     except ValueError as error:

@@ -9,7 +9,8 @@ from xml.etree.ElementTree import Element, ParseError, fromstring
 from xml.parsers import expat
 
 from msyolo.errors import UserError
-from msyolo.formats.labels import MAX_COORDINATE, LineError, difficulty, numbers, read_bytes, turned_corners
+from msyolo.formats.labels import MAX_COORDINATE, difficulty, numbers, turned_corners
+from msyolo.formats.text import LineError, read_bytes
 
 
 class XmlFile:

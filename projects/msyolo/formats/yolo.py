@@ -17,11 +17,13 @@ from msyolo.formats import dota
 from msyolo.formats.card import Card, find_cards
 from msyolo.formats.folders import IMAGE_FOLDERS, Folders, find_folders
 from msyolo.formats.images import IMAGE_SUFFIXES
-from msyolo.formats.labels import Label, LineError, numbers, quote, read_lines, upright_corners
-from msyolo.formats.layout import UNSPLIT, Entry, Layout, Size, Source
+from msyolo.formats.labels import Label, numbers, upright_corners
+from msyolo.formats.layout import Entry, Layout, Size, Source
 from msyolo.formats.listing import child, first, names, stem, subfolders
 from msyolo.formats.pairing import pair
 from msyolo.formats.problems import Problems
+from msyolo.formats.split_names import UNSPLIT
+from msyolo.formats.text import LineError, quote, read_lines
 
 MAX_CLASSES = 10_000
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from msyolo.errors import UserError
 from msyolo.formats.atomic import replacing
-from msyolo.formats.labels import fold
+from msyolo.formats.text import fold
 
 from .result import Result
 
