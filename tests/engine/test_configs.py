@@ -7,7 +7,7 @@ from mmengine.hub import get_config
 from mmengine.registry import DATASETS, MODELS, DefaultScope
 
 from msyolo.engine.data import point_at
-from msyolo.engine.editing import check_num_classes, input_size, load_config, set_epochs, set_input_size
+from msyolo.engine.editing import check_num_classes, input_size, load_config, output_size, set_epochs, set_input_size
 from msyolo.engine.recipes import apply_recipe
 from msyolo.errors import UserError
 from msyolo.formats import dior, nwpu, read_dataset
@@ -29,7 +29,7 @@ def test_every_config_builds_with_its_datasets_classes(path):
         model = MODELS.build(cfg.model)
     assert {each.num_classes for each in model.modules() if hasattr(each, "num_classes")} - {1} == {len(classes)} - {1}
     assert classes == {"dior-r": dior.CLASSES, "nwpu": nwpu.CLASSES}.get(path.stem.split("_")[-1], classes)
-    assert input_size(cfg) == input_size({"test_dataloader": cfg.train_dataloader})
+    assert input_size(cfg) == output_size(cfg.train_dataloader)
 
 
 @pytest.mark.parametrize(

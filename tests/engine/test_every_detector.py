@@ -13,7 +13,7 @@ from msyolo.engine.training import configure
 from msyolo.evaluation.metric import to_detections
 
 CONFIGS = Path(__file__).parents[2] / "configs"
-DETECTORS = sorted([*CONFIGS.glob("baselines/*.py"), *CONFIGS.glob("hybrids/*.py"), *CONFIGS.glob("*/*[nb]_dior-r.py")])
+DETECTORS = sorted({*CONFIGS.glob("baselines/*.py"), *CONFIGS.glob("hybrids/*.py"), *CONFIGS.glob("*/*[nb]_dior-r.py")})
 SIZE = 96
 
 
@@ -30,7 +30,7 @@ def configured_strides(model):
     return [list(node[key]) for node in nested(model) for key in keys if key in node]
 
 
-@pytest.mark.parametrize("path", dict.fromkeys(DETECTORS), ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", DETECTORS, ids=lambda path: path.stem)
 def test_a_step_with_and_without_objects_then_a_prediction(path, scenes):
     cfg, _ = configure(path, scenes, SIZE)
     shrink(cfg.model)

@@ -64,7 +64,14 @@ def test_every_precision_takes_the_same_step(dtype):
         y = layer(torch.full((1, 1), 0.25))
     wrapper.update_params(y.float().sum() / 2)
     assert y.dtype == getattr(torch, dtype) and layer.weight.item() == 0.875
-    wrapper.load_state_dict(wrapper.state_dict())
+
+
+def test_the_loss_scale_survives_a_resume():
+    weight = torch.nn.Parameter(torch.ones(()))
+    stopped, resumed = (AutoAmpOptimWrapper(torch.optim.SGD([weight]), "float16") for _ in range(2))
+    stopped.update_params(weight * torch.inf)
+    resumed.load_state_dict(stopped.state_dict())
+    assert (weight.item(), resumed.scaler.get_scale()) == (1, 2**15)  # the step is skipped, and the scale halved
 
 
 @pytest.mark.parametrize(("native", "dtype"), [(True, torch.bfloat16), (False, torch.float32)])

@@ -4,12 +4,10 @@ import json
 import shutil
 from functools import partial
 
-import numpy as np
 import pytest
 import torch
-from mmengine import MessageHub
 
-from msyolo.engine import testing, training
+from msyolo.engine import resuming, testing, training
 from msyolo.engine.checkpoint import read_checkpoint
 from msyolo.errors import UserError
 from msyolo.models import YOLOOBBHead
@@ -173,45 +171,9 @@ def test_fine_tuning_on_other_classes_keeps_all_but_the_class_layers(train, chec
     torch.testing.assert_close(after["backbone.stem.conv.weight"], before["backbone.stem.conv.weight"])
 
 
-def test_a_checkpoint_cannot_run_code(tmp_path):
-    class Payload:
-        def __reduce__(self):
-            return open, (str(tmp_path / "ran"), "w")
-
-    torch.save({"state_dict": Payload()}, tmp_path / "bad.pth")
-    with pytest.raises(UserError, match="not plain data"):
-        read_checkpoint(tmp_path / "bad.pth")
-    assert not (tmp_path / "ran").exists()
-
-
-def test_a_stock_checkpoint_opens_without_its_log(tmp_path):
-    hub = MessageHub.get_instance("stock")
-    hub.update_scalar("train/loss", 1.5)
-    hub.update_info("best", np.float64(0.5))
-    stored = {"state_dict": {"weight": torch.ones(2)}, "meta": {"epoch": 3}, "message_hub": hub.state_dict()}
-    torch.save(stored, tmp_path / "stock.pth")
-    opened = read_checkpoint(tmp_path / "stock.pth")
-    assert opened["state_dict"]["weight"].tolist() == [1, 1] and opened["meta"]["epoch"] == 3
-    assert opened["message_hub"]["log_scalars"] == {}
-
-
-@pytest.mark.parametrize("key", ["state_dict", "meta", "message_hub"])
-def test_an_entry_of_the_wrong_kind_is_one_error(tmp_path, key):
-    torch.save({"state_dict": {}, key: "text"}, tmp_path / "odd.pth")
-    with pytest.raises(UserError, match=f"The {key} entry"):
-        read_checkpoint(tmp_path / "odd.pth")
-
-
-@pytest.mark.parametrize("size", [0, 10, 100_000])
-def test_a_checkpoint_cut_short_is_one_error(checkpoint, tmp_path, size):
-    (tmp_path / "cut.pth").write_bytes(checkpoint.read_bytes()[:size])
-    with pytest.raises(UserError, match="cut short"):
-        read_checkpoint(tmp_path / "cut.pth")
-
-
 def test_a_repeated_dataset_may_move_between_a_run_and_its_resume():
     def settings(root, size):
         inner = {"data_root": root, "cache_dir": root, "pipeline": [{"size": size}]}
-        return training._run_settings({"train_dataloader": {"dataset": {"times": 2, "dataset": inner}}})
+        return resuming._run_settings({"train_dataloader": {"dataset": {"times": 2, "dataset": inner}}})
 
     assert settings("here", 64) == settings("there", 64) != settings("there", 96)

@@ -17,6 +17,7 @@ import rasterio
 from msyolo.cli import as_tool
 from msyolo.formats import read_dataset, read_image
 from msyolo.formats.images import open_image
+from msyolo.formats.scenes import default_overlap
 
 PLACE = {"crs": "EPSG:32631", "transform": rasterio.Affine(1, 0, 5e5, 0, -1, 5.7e6)}
 LAYOUT = {"tiled": True, "compress": "deflate", "sparse_ok": True}
@@ -59,7 +60,7 @@ def rate(detector, samples, path):
     side, batch = detector.predictor.image_side, 8
     write_mosaic(path, samples, side)
     with open_image(path) as scene:
-        tiles = [scene.read(window) for window in tile_windows(scene.width, scene.height, side, side // 4)]
+        tiles = [scene.read(window) for window in tile_windows(scene.width, scene.height, side, default_overlap(side))]
     tiles = [tile for tile in tiles if tile.any()]
     jobs = {
         "bare": lambda: [detector.predictor(tiles[at : at + batch], 0.25) for at in range(0, len(tiles), batch)],
@@ -97,7 +98,7 @@ def main():
     parser.add_argument("--images", type=int, help="use only the first so many")
     parser.add_argument("--rows", type=int, default=20_000, help="for memory: leave the rows below as no-data")
     arguments = parser.parse_args()
-    samples = list(read_dataset(arguments.data).split("test"))[: arguments.images]
+    samples = read_dataset(arguments.data).split("test")[: arguments.images]
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "mosaic.tif")
         if arguments.what == "memory":

@@ -74,7 +74,7 @@ def _times(size: Any, ratio: float) -> Any:
     return type(size)(_times(side, ratio) for side in size) if isinstance(size, list | tuple) else round(size * ratio)
 
 
-def _output_size(loader: Any) -> int | None:
+def output_size(loader: Any) -> int | None:
     """The longer side that a loader's last sizing step gives. A pad that follows only rounds it up."""
     sizes = [_longest(node[argument]) for node, argument in _sized_steps(loader) if kind(node) != "Pad"]
     return sizes[-1] if sizes else None
@@ -82,7 +82,7 @@ def _output_size(loader: Any) -> int | None:
 
 def input_size(settings: Mapping[str, Any] | Config) -> int | None:
     """The longer side of a config's test input, or None if it does not resize."""
-    return _output_size(settings.get("test_dataloader"))
+    return output_size(settings.get("test_dataloader"))
 
 
 def set_input_size(cfg: Config, size: int) -> None:
@@ -90,7 +90,7 @@ def set_input_size(cfg: Config, size: int) -> None:
     for name in LOADERS:
         if not cfg.get(name):
             continue
-        if not (before := _output_size(cfg[name])):
+        if not (before := output_size(cfg[name])):
             raise UserError(f"--imgsz needs one of {', '.join(_SIZE_ARGUMENTS)} in the pipeline of {name}.")
         for node, argument in _sized_steps(cfg[name]):
             node[argument] = _times(node[argument], size / before)

@@ -9,16 +9,15 @@ from mmengine import Config
 from msyolo.errors import UserError
 from msyolo.formats import Dataset, quick_check, read_dataset
 
-from .checkpoint import LAST, POINTER, plain, read_checkpoint
+from .checkpoint import LAST
 from .data import DATASET, cap_workers, drop_validation, innermost, point_at
-from .editing import input_size, load_config, merge_options, nested, set_epochs, set_input_size
+from .editing import input_size, load_config, merge_options, output_size, set_epochs, set_input_size
 from .progress import announce
 from .recipes import apply_recipe
+from .resuming import start_or_resume
 from .runner import Runner, add_hooks
 from .tiling import tile_for_testing, tile_for_training
 
-# What a resumed run must share with the run that it continues.
-_RUN_SETTINGS = ("model", "train_cfg", "optim_wrapper", "param_scheduler", "custom_hooks", "randomness")
 _RECIPE_OPTIONS = ("recipe", "train_cfg.max_epochs")
 _SCENE_CACHE = "decoded-scenes.tmp"
 
@@ -42,7 +41,7 @@ def train(
     cfg.work_dir = str(work_dir or cfg.get("work_dir") or Path("work_dirs", Path(config).stem))
     add_hooks(cfg)
     last = Path(cfg.work_dir, LAST)
-    notes.append(_start_or_resume(cfg, last, resume) or "")
+    notes.append(start_or_resume(cfg, last, resume) or "")
     dataset, cache = innermost(cfg.train_dataloader), last.with_name(_SCENE_CACHE)
     if dataset.get("tile"):
         dataset.cache_dir = str(cache)
@@ -108,46 +107,10 @@ def _check_data(cfg: Config, folder: Dataset | None) -> list[str]:
     samples = folder.split(dataset.get("split", "train"))
     images = f"{len(samples)}" if dataset.get("indices") is None else f"some of {len(samples)}"
     notes = [f"Data: {folder.root} ({folder.format}); training images: {images}; classes: {len(folder.classes)}."]
-    learned, on_scale = tile_for_training(dataset, folder, input_size({"test_dataloader": cfg.train_dataloader}))
+    learned, on_scale = tile_for_training(dataset, folder, output_size(cfg.train_dataloader))
     if validation.get("data_root") == dataset.data_root and validation.get("split"):
         if validation["split"] == "val" and not folder.splits["val"]:
             drop_validation(cfg)
         else:
             on_scale += tile_for_testing(validation, folder, input_size(cfg), learned)
     return list(dict.fromkeys([*notes, *on_scale, *folder.notes, *quick_check(folder)]))
-
-
-def _start_or_resume(cfg: Config, last: Path, resume: bool) -> str | None:
-    if cfg.get("resume") and cfg.get("load_from") and not last.exists():  # OpenMMLab's way to name the checkpoint
-        return f"Resuming from {cfg.load_from}."
-    resume = resume or cfg.get("resume", False)
-    if not resume and (last.exists() or last.with_name(POINTER).exists()):
-        raise UserError(f"{last.parent} holds another run. Continue it with --resume, or choose a new --work-dir.")
-    cfg.resume = resume and last.exists()
-    if not cfg.resume:
-        if last.with_name(POINTER).exists():
-            raise UserError(f"{last.parent} holds a run with no {LAST} to resume. Choose a new --work-dir.")
-        return f"There is no {last} to resume, so training starts from the beginning." if resume else None
-    meta = read_checkpoint(last)["meta"]
-    before, now = (_run_settings(settings) for settings in (meta.get("settings", {}), plain(cfg.to_dict())))
-    if changed := [key for key in now if before[key] != now[key]]:
-        raise UserError(
-            f"{last} was trained with another {', '.join(changed)}. "
-            "Resume with the arguments that the run began with, or choose a new --work-dir."
-        )
-    cfg.started_from = meta["settings"].get("started_from", meta["settings"].get("load_from"))
-    cfg.load_from = str(last)
-    return f"Resuming after epoch {meta['epoch']}."
-
-
-def _run_settings(settings: dict[str, Any]) -> dict[str, Any]:
-    """The settings that shape a run. The data may move, and the machine may change."""
-    loader = settings.get("train_dataloader", {})
-    return {
-        **{key: settings.get(key) for key in _RUN_SETTINGS},
-        "batch size": loader.get("batch_size"),
-        "dataset or input size": [
-            {key: value for key, value in node.items() if key not in ("data_root", "cache_dir", "dataset")}
-            for node in nested(loader.get("dataset"))
-        ],
-    }
