@@ -1,4 +1,6 @@
 import os
+import runpy
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +19,17 @@ ROOT = Path(__file__).resolve().parents[1]
 def seeded():
     torch.manual_seed(0)
     np.random.seed(0)
+
+
+@pytest.fixture
+def run_tool(monkeypatch):
+    """Run one of tools/ in this process."""
+
+    def run_tool(name, *arguments):
+        monkeypatch.setattr(sys, "argv", [name, *map(str, arguments)])
+        runpy.run_path(str(ROOT / f"tools/{name}.py"), run_name="__main__")
+
+    return run_tool
 
 
 @pytest.fixture(scope="session")

@@ -33,6 +33,9 @@ def main() -> None:
     parser.add_argument(
         "--checkpoints", metavar="ROW=FILE", nargs="+", type=_checkpoint, default=[], help="test these, train the rest"
     )
+    parser.add_argument(
+        "--reuse", metavar="FILE", nargs="+", default=[], help="take equal runs from these results.json files"
+    )
     parser.add_argument("--retime", action="store_true", help="measure the speed of finished rows again")
     arguments = parser.parse_args()
     with as_tool(stack=False):

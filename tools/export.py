@@ -1,4 +1,4 @@
-"""Write a checkpoint with a YOLO head as an ONNX graph for stock runtimes, once it is checked against PyTorch."""
+"""Write a checkpoint as an ONNX graph for stock runtimes, or as a small half-precision checkpoint to share."""
 
 import argparse
 
@@ -8,7 +8,7 @@ from msyolo.cli import as_tool, positive
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("checkpoint")
-    parser.add_argument("--out", metavar="FILE.onnx", required=True)
+    parser.add_argument("--out", metavar="FILE", required=True, help="ends in .onnx or .pth")
     parser.add_argument("--imgsz", metavar="N", type=positive, help="the input size to record; default: as trained")
     arguments = parser.parse_args()
     with as_tool():

@@ -4,11 +4,12 @@ import argparse
 from functools import partial
 
 from msyolo.cli import as_tool, positive
+from msyolo.weights import SHIPPED
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("checkpoint", help="a .pth from train.py, or an .onnx from export.py")
+    parser.add_argument("checkpoint", help=f"a .pth, an .onnx, or shipped weights: {', '.join(SHIPPED)}")
     parser.add_argument("patterns", metavar="input", nargs="+", help="a file, a folder or a glob")
     parser.add_argument("--out", metavar="DIR", required=True)
     parser.add_argument("--score-thr", metavar="X", type=float, default=0.25, help="the lowest score; default: 0.25")

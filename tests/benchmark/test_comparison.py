@@ -10,6 +10,7 @@ import pytest
 import torch
 
 from msyolo.benchmark.comparison import Comparison, run_benchmark
+from msyolo.benchmark.reuse import read_earlier
 from msyolo.benchmark.runs import Run
 from msyolo.benchmark.selection import Selection
 from msyolo.benchmark.suite import SCORES, Row, load_suite
@@ -127,6 +128,51 @@ def test_a_finished_row_is_not_run_again(home, configs, scenes, monkeypatch):
     assert results(home / "out") == before
 
 
+def test_rows_from_another_machine_give_the_same_table_without_running(home, configs, scenes, tmp_path, monkeypatch):
+    monkeypatch.setattr("msyolo.benchmark.runs.isolated", None)
+    suite = load_suite(home / "suite.py", configs, [("given", home / "mine.pth")])
+    moved = read_dataset(shutil.copytree(scenes, tmp_path / scenes.name))
+    Comparison(suite, moved, tmp_path / "out", earlier=read_earlier([home / "out/results.json"])).run()
+    before, after = (results(each / "out")["rows"] for each in (home, tmp_path))
+    assert [row.pop("reused", False) for row in after] == [True, False, True] and after == before
+    assert "Taken from earlier results" in (tmp_path / "out/report.html").read_text()
+
+
+def test_a_reused_row_is_compared_with_one_that_is_finished_here(home, configs, scenes, tmp_path):
+    stored = results(home / "out")
+    run = stored["rows"][0]["runs"][0]
+    run["scores"]["mAP50"] += 0.5
+    run["draws"]["mAP50"] = [each + number / 999 for number, each in enumerate(run["draws"]["mAP50"])]
+    (tmp_path / "other.json").write_text(json.dumps(stored), encoding="utf-16")
+    out = shutil.copytree(home / "out", tmp_path / "out", ignore=shutil.ignore_patterns("killed-*"))
+    suite = load_suite(home / "suite.py", configs, [("given", home / "mine.pth")])
+    Comparison(suite, read_dataset(scenes), out, earlier=read_earlier([tmp_path / "other.json"])).run()
+    killed, _, given = results(out)["rows"]
+    assert killed["gaps"]["mAP50"] == pytest.approx({"gap": 0.5, "low": 0.025, "high": 0.975})
+    assert "reused" not in given
+
+
+def test_a_row_on_other_terms_is_not_reused(home, configs, scenes, tmp_path, capsys):
+    suite, earlier = load_suite(home / "suite.py", configs, epochs=3), read_earlier([home / "out/results.json"])
+    Comparison(suite, read_dataset(scenes), tmp_path, earlier=earlier).run(["broken"])
+    assert results(tmp_path)["not_run"] == [NAME, "given"] and "No whole row is reused" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("edit", "message"),
+    [
+        (lambda text: text[:300], "cannot be read.*line"),
+        (lambda text: "[]", "not a benchmark's"),
+        (lambda text: text.replace('"cost"', '"other"'), "not a benchmark's"),
+        (lambda text: text.replace('"draws"', '"other"'), "no bootstrap draws"),
+    ],
+)
+def test_a_damaged_file_to_reuse_is_refused(home, tmp_path, edit, message):
+    (tmp_path / "results.json").write_text(edit((home / "out/results.json").read_text()))
+    with pytest.raises(UserError, match=message):
+        read_earlier([tmp_path / "results.json"])
+
+
 def test_seeds_give_a_mean_and_a_deviation(home):
     record = results(home / "out")
     run = record["rows"][0]["runs"][0]
@@ -181,7 +227,7 @@ def test_a_test_image_that_is_also_trained_on_is_counted(scenes, tmp_path):
     [({"only": ["yolo"]}, "no row 'yolo'"), ({"classes": ["boat"]}, "no class 'boat'"), ({}, "in the dataset")],
 )
 def test_bad_arguments_write_nothing(configs, scenes, arguments, message):
-    defaults = {"work_dir": scenes / "out", "only": None, "retime": False, "classes": None}
+    defaults = {"work_dir": scenes / "out", "only": None, "retime": False, "classes": None, "reuse": []}
     with pytest.raises(UserError, match=message):
         run_benchmark(configs, "demo", scenes, **defaults | arguments)
     assert not (scenes / "out").exists()

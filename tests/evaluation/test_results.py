@@ -1,7 +1,4 @@
 import json
-import runpy
-import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -19,13 +16,12 @@ BOX = np.array([[[10.0, 10], [50, 10], [50, 30], [10, 30]]])
 
 
 @pytest.fixture
-def tool(monkeypatch, capsys):
-    def run(name, *arguments):
-        monkeypatch.setattr(sys, "argv", [name, *map(str, arguments)])
-        runpy.run_path(str(Path(__file__).parents[2] / f"tools/{name}.py"), run_name="__main__")
+def tool(run_tool, capsys):
+    def tool(name, *arguments):
+        run_tool(name, *arguments)
         return capsys.readouterr().out
 
-    return run
+    return tool
 
 
 def write_labels_as_predictions(folder, dataset, samples):

@@ -3,6 +3,7 @@ import struct
 import cv2
 import numpy as np
 import pytest
+import tifffile
 from PIL import Image, ImageFile
 
 from msyolo.errors import UserError
@@ -113,7 +114,6 @@ def test_missing_file(tmp_path):
 
 
 def test_compressed_big_endian_floats(tmp_path):
-    tifffile = pytest.importorskip("tifffile")
     tifffile.imwrite(tmp_path / "a.tif", RAMP.astype(">f4"), compression="zlib")
     expected = np.interp(RAMP, np.percentile(RAMP, (0.5, 99.5)), (0, 255))
     np.testing.assert_allclose(read_image(tmp_path / "a.tif")[..., 0], expected, atol=0.51)
@@ -121,7 +121,6 @@ def test_compressed_big_endian_floats(tmp_path):
 
 @pytest.mark.parametrize(("dtype", "photometric"), [("uint16", "rgb"), ("uint8", "minisblack")])
 def test_separate_bands_equal_interleaved_ones(tmp_path, dtype, photometric):
-    tifffile = pytest.importorskip("tifffile")
     bands = RGB.transpose(2, 0, 1).astype(dtype)
     tifffile.imwrite(tmp_path / "a.tif", bands, photometric=photometric, planarconfig="separate", compression="zlib")
     cv2.imwrite(str(tmp_path / "b.png"), RGB[..., ::-1].astype(dtype))

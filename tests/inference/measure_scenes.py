@@ -48,7 +48,7 @@ def accuracy(detector, samples, path):
     labels, difficult = (np.concatenate([getattr(each, key) for each in samples]) for key in ("labels", "difficult"))
     alone = [detector.predictor([read_image(each.image)], 0.001)[0] for each in samples]
     for name, truths, found in (
-        ("one by one", [Truth(each.polygons, each.labels, each.difficult) for each in samples], alone),
+        ("one by one", [Truth.of(each) for each in samples], alone),
         ("mosaic", [Truth(polygons, labels, difficult)], [detector(path, 0.001)]),
     ):
         print(f"{name}: mAP50 {score(truths, found, detector.classes)['mAP50']:.4f}")

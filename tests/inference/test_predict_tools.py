@@ -1,7 +1,5 @@
 """tools/predict.py and tools/explain.py, on a real model."""
 
-import runpy
-import sys
 from pathlib import Path
 from unittest.mock import Mock
 
@@ -28,17 +26,12 @@ def checkpoint(configs, tmp_path_factory):
 
 
 @pytest.fixture
-def run(checkpoint, tmp_path, monkeypatch):
+def run(run_tool, checkpoint, tmp_path, monkeypatch):
     place = {"crs": "EPSG:32631", "transform": rasterio.Affine(1, 0, 5e5, 0, -1, 5e6)}
     with rasterio.open(tmp_path / "a.tif", "w", "GTiff", 110, 64, 4, dtype="uint16", **place) as file:
         file.write(np.random.randint(1, 2048, (4, 64, 110), np.uint16))
     monkeypatch.chdir(tmp_path)
-
-    def run(tool, arguments):
-        monkeypatch.setattr(sys, "argv", [tool, str(checkpoint), *arguments.split()])
-        runpy.run_path(str(Path(__file__).parents[2] / f"tools/{tool}.py"), run_name="__main__")
-
-    return run
+    return lambda tool, arguments: run_tool(tool, checkpoint, *arguments.split())
 
 
 def test_predict_goes_on_past_a_bad_file_and_then_fails(run, capsys):

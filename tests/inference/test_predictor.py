@@ -18,7 +18,7 @@ from msyolo.inference import runtimes
 from msyolo.inference.exported import read_export
 from msyolo.inference.loading import load_model
 from msyolo.inference.offline import import_onnxruntime
-from msyolo.inference.predictor import load_predictor, model_predictor
+from msyolo.inference.opening import load_predictor, model_predictor
 
 UNSUPPRESSED = {"test_cfg": {"nms": {"iou_threshold": 1.0}}}
 
@@ -159,7 +159,7 @@ def test_an_export_that_differs_leaves_the_old_file(plain, tmp_path, monkeypatch
         exporting.export(plain, tmp_path / "model.onnx")
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
     with pytest.raises(UserError, match=r"ends in \.onnx"):
-        exporting.export(plain, plain)
+        exporting.export(plain, tmp_path / "model.pt")
 
 
 @pytest.mark.parametrize("trained", ["hwanet-n_nwpu"], indirect=True)
@@ -181,7 +181,7 @@ class TestOneExport:
     def test_it_loads_without_openmmlab_or_telemetry(self, trained):
         script = (
             "import os, sys; del os.environ['ORT_DISABLE_TELEMETRY']\n"
-            "from msyolo.inference.predictor import load_predictor\n"
+            "from msyolo.inference.opening import load_predictor\n"
             "for runtime in 'openvino', 'onnxruntime': load_predictor(sys.argv[1], None, runtime, None, 'float32')\n"
             "print(os.environ['ORT_DISABLE_TELEMETRY'], *(name for name, module in sys.modules.items() if module))"
         )

@@ -1,5 +1,4 @@
 import json
-import runpy
 import shutil
 import subprocess
 import sys
@@ -11,12 +10,11 @@ TOOL = str(Path(__file__).parents[2] / "tools/check_data.py")
 
 
 @pytest.fixture
-def run(monkeypatch, tmp_path, capsys):
+def run(run_tool, monkeypatch, tmp_path, capsys):
     def run(*arguments):
         monkeypatch.chdir(tmp_path)
-        monkeypatch.setattr(sys, "argv", ["check_data.py", *map(str, arguments)])
         with pytest.raises(SystemExit) as stop:
-            runpy.run_path(TOOL, run_name="__main__")
+            run_tool("check_data", *arguments)
         return stop.value.code, capsys.readouterr().out
 
     return run

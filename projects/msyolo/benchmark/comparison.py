@@ -2,65 +2,70 @@
 
 import shutil
 import sys
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from msyolo import __version__
-from msyolo.engine.pictures import check_outside
 from msyolo.errors import UserError
 from msyolo.formats import Dataset, read_dataset
 from msyolo.formats.classes import class_key
+from msyolo.formats.outside import check_outside
 from msyolo.scoring import Detections
+from msyolo.scoring.bootstrap import gap_interval
 
-from .files import digest, write_json
+from .files import locked, write_json
 from .isolation import JobError
-from .jobs import bootstrap_row, time_row
 from .markup import to_text
 from .pictures import draw
 from .report import write_report
+from .reuse import Earlier, read_earlier
 from .runs import Run
 from .selection import Selection
 from .suite import Row, Suite, load_suite
 from .tables import Record, brief_table, mean_score, write_tables
-from .timing import describe_machine, square_images
+from .timing import square_images
 
 _ALL_CLASSES_UP_TO = 5
-
-
-@dataclass
-class _Done:
-    runs: list[Run]
-    curves: list[Record]
 
 
 def run_benchmark(
     configs: Path, suite: str, data: str, work_dir: str | None, only: Sequence[str] | None, retime: bool, **options: Any
 ) -> bool:
-    """Whether every row finished. `options` are those of `load_suite`, and `classes`, a list of names."""
-    names = options.pop("classes") or []
+    """Whether every row finished. `options` are those of `load_suite`, and the lists `classes` and `reuse`."""
+    names, earlier = options.pop("classes") or [], read_earlier(options.pop("reuse"))
     chosen = load_suite(suite, configs, classes={name: name for name in names} or None, **options)
     chosen.check_ids(only or ())
     dataset = read_dataset(data)
     if unknown := [name for name in names if class_key(name) not in map(class_key, dataset.classes)]:
         raise UserError(f"The data has no class {unknown[0]!r}. Its classes are {', '.join(dataset.classes)}.")
     out = Path(work_dir or Path("work_dirs", f"{chosen.name}-{dataset.name}"))
-    return Comparison(chosen, dataset, out).run(only, retime)
+    return Comparison(chosen, dataset, out, earlier=earlier).run(only, retime)
 
 
 class Comparison:
-    """The rows of `suite` on `dataset`, with everything written under `out`. `name` is the data's in the tables."""
+    """The rows of `suite` on `dataset`, with everything written under `out`. `name` is the data's in the tables.
 
-    def __init__(self, suite: Suite, dataset: Dataset, out: Path, name: str | None = None) -> None:
-        check_outside(out / "pictures", dataset.folder)
+    A run in `earlier` stands in for an equal one that is not finished here.
+    """
+
+    def __init__(
+        self,
+        suite: Suite,
+        dataset: Dataset,
+        out: Path,
+        name: str | None = None,
+        earlier: Mapping[str, Earlier] | None = None,
+    ) -> None:
+        check_outside(out / "pictures", *dataset.folders)
         self._suite, self._out, self._name = suite, out, name or dataset.name
         self._data = Selection(dataset, suite.train_split, suite.split, suite.test_images)
         self._images = square_images(self._data.inputs)
         self._records: dict[str, Record] = {}
-        self._done: dict[str, _Done] = {}
+        self._pictured: dict[str, Path] = {}  # the folder with each row's pictures
+        self._earlier = earlier or {}
 
     def run(self, only: Sequence[str] | None = None, retime: bool = False) -> bool:
         """Finish the rows in `only`, or all, and write the tables after each. Rows finished earlier are shown too.
@@ -70,15 +75,18 @@ class Comparison:
         suite = self._suite
         ready = [row for row in suite.rows if self._is_finished(row)]
         missing = [row for row in suite.rows if row not in ready and (not only or row.id in only)]
-        self._out.mkdir(parents=True, exist_ok=True)
+        if self._earlier and not any(run.name in self._earlier for row in ready for run in self._runs(row)):
+            print("No whole row is reused: none has the same config, options, seeds and data.", file=sys.stderr)
         for row in ready:
             self._add(row, retime)
         # The reference goes first, so that a table cut short has its gaps.
         for row in sorted(missing, key=lambda row: row.id != suite.reference):
             self._add(row, retime)
-            self._write_tables()
-        results = self._write_tables()
-        self._write_report(results)
+            with locked(self._out):
+                self._write_tables()
+        with locked(self._out):
+            results = self._write_tables()
+            self._write_report(results)
         print(f"\n{to_text(brief_table(results))}\n")
         print(f"Open {self._out / 'report.html'}. Beside it are table.md, .csv and .tex, results.json and pictures/.")
         return not any("failure" in row for row in results["rows"])
@@ -89,7 +97,7 @@ class Comparison:
 
     def _is_finished(self, row: Row) -> bool:
         try:
-            return all(run.is_finished for run in self._runs(row))
+            return all(run.is_finished or run.name in self._earlier for run in self._runs(row))
         except UserError:  # its turn will report this
             return False
 
@@ -98,39 +106,32 @@ class Comparison:
         self._records[row.id] = record
         try:
             runs, outcomes = self._runs(row), []
+            reused = {run: self._earlier[run.name] for run in runs if run.name in self._earlier and not run.is_finished}
             for run in runs:
-                if not run.is_finished:
+                if not (run.is_finished or run in reused):
                     print(f"\n{row.name}" + f", seed {run.seed}" * (len(runs) > 1), flush=True)
-                outcomes.append({"folder": run.tested.relative_to(self._out).as_posix(), **run.finish()})
-            timed = runs[0].tested / f"timed-{digest(describe_machine())}.json"
-            if retime:
-                timed.unlink(missing_ok=True)
-            imgsz = row.imgsz or outcomes[0]["training"]["imgsz"]
-            cost = runs[0].step("Timing", timed, time_row, row, runs[0].checkpoint, imgsz, self._images)
+                outcomes.append(reused[run].outcome if run in reused else run.finish())
+            if here := next((run for run in runs if run not in reused), None):
+                cost = here.cost(row.imgsz or outcomes[0]["training"]["imgsz"], self._images, retime)
+                self._pictured[row.id] = here.tested
+            else:
+                cost, record["reused"] = reused[runs[0]].cost, True
         except UserError as error:
             print(f"\n{row.name} failed: {error}", file=sys.stderr, flush=True)
             record["failure"] = error.summary if isinstance(error, JobError) else "Its config cannot be used."
         else:
-            self._done[row.id] = _Done(runs, [outcome.pop("curves") for outcome in outcomes])
             record.update(runs=outcomes, cost=cost)
 
     def _add_gaps(self) -> None:
-        reference = self._suite.reference
-        for key, done in self._done.items() if reference in self._done else ():
-            record = self._records[key]
-            if key == reference or "gaps" in record:
-                continue
-            sides = [[run.tested for run in each.runs] for each in (self._done[reference], done)]
-            path = sides[1][0] / f"gaps-{digest([[each.parent.name for each in side] for side in sides])}.json"
+        done = {key: record for key, record in self._records.items() if "runs" in record}
+        reference = done.pop(self._suite.reference, {})
+        for record in done.values() if reference else ():
             record["gaps"] = {}
-            try:
-                intervals = done.runs[0].step("The bootstrap", path, bootstrap_row, *sides, self._data)
-            except JobError as error:
-                record["failure"] = error.summary
-                continue
-            for score, (low, high) in intervals.items():
-                ours, theirs = (mean_score(each, score) or 0 for each in (record, self._records[reference]))
-                record["gaps"][score] = {"gap": ours - theirs, "low": low, "high": high}
+            for score in reference["runs"][0]["draws"]:
+                sides = reference, record
+                if interval := gap_interval(*([run["draws"][score] for run in side["runs"]] for side in sides)):
+                    theirs, ours = (mean_score(side, score) or 0 for side in sides)
+                    record["gaps"][score] = {"gap": ours - theirs, "low": interval[0], "high": interval[1]}
 
     def _class_columns(self) -> dict[str, str]:
         """The suite's columns that this data has. With none of them, a dataset of few classes shows all."""
@@ -180,10 +181,9 @@ class Comparison:
             draw(scene, objects, 0, self._data.dataset.classes, path)
         strips = [("Labels", labelled)]
         for row in self._suite.rows:
-            if done := self._done.get(row.id):
+            if tested := self._pictured.get(row.id):
                 copies = [folder / f"{row.id}-{number}.jpg" for number in numbers]
                 for number, path in zip(numbers, copies, strict=True):
-                    shutil.copyfile(done.runs[0].tested / f"picture-{number}.jpg", path)
+                    shutil.copyfile(tested / f"picture-{number}.jpg", path)
                 strips.append((row.name, copies))
-        curves = {key: done.curves for key, done in self._done.items()}
-        write_report(self._out / "report.html", results, curves, [scene.sample.name for scene in shown], strips)
+        write_report(self._out / "report.html", results, [scene.sample.name for scene in shown], strips)

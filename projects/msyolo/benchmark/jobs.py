@@ -9,14 +9,15 @@ import numpy as np
 from mmengine import Config
 
 from msyolo.engine.checkpoint import LAST, read_checkpoint
-from msyolo.engine.editing import input_size, load_config, merge_options, nested, set_num_classes
+from msyolo.engine.editing import input_size, kind, load_config, merge_options, nested, set_num_classes
 from msyolo.engine.testing import test
 from msyolo.engine.training import configure, train
 from msyolo.formats.classes import class_key
 from msyolo.formats.task1 import read_task1
 from msyolo.inference.loading import untrained_model
-from msyolo.inference.predictor import model_predictor
-from msyolo.scoring import Detections, Matches, Truth, paired_bootstrap
+from msyolo.inference.opening import model_predictor
+from msyolo.scoring import Detections, Matches, Truth
+from msyolo.scoring.bootstrap import resample
 
 from .complexity import complexity
 from .files import read_json, write_json
@@ -86,20 +87,20 @@ def starting_weights(settings: Mapping[str, Any]) -> list[str]:
 
 
 def _schedule(settings: Mapping[str, Any], epochs: int | None) -> dict[str, Any]:
-    optimizer = (settings.get("optim_wrapper") or {}).get("optimizer", {}).get("type")
+    optimizer = (settings.get("optim_wrapper") or {}).get("optimizer")
     loader = settings.get("train_dataloader") or {}
     return {
         "epochs": epochs,
         "batch": loader.get("batch_size"),
         "tiled": any(node.get("tile") for node in nested(loader)),
-        "optimizer": optimizer and optimizer.rpartition(".")[2],
+        "optimizer": kind(optimizer) if optimizer else None,
         "imgsz": input_size(settings),
         "pretraining": ", ".join(Path(source).name for source in starting_weights(settings)) or "none",
     }
 
 
 def score_row(row: Row, checkpoint: Path, data: Selection, folder: Path) -> dict[str, Any]:
-    """Test into `folder`, and draw the shown images there. It gives the "scores" and each class's PR "curves"."""
+    """Test into `folder`, and draw the shown images there. It gives the "scores"."""
     options = {**row.cfg_options, "test_dataloader.dataset.indices": data.indices}
     scores: Any = test(row.config, checkpoint, data.dataset.root, row.imgsz, data.split, folder, cfg_options=options)
     # A given checkpoint may spell the classes in its own way, and know others.
@@ -108,8 +109,7 @@ def score_row(row: Row, checkpoint: Path, data: Selection, folder: Path) -> dict
     found = _detections(folder, data)
     for number, index in enumerate(data.shown, 1):
         draw(data.scenes[index], found[index], SCORE_THR, data.dataset.classes, folder / f"picture-{number}.jpg")
-    curves = _match(found, data).curves
-    return {"scores": scores, "curves": {name: curve.envelope().round(4).tolist() for name, curve in curves.items()}}
+    return {"scores": scores}
 
 
 def _detections(folder: Path, data: Selection) -> list[Detections]:
@@ -117,15 +117,17 @@ def _detections(folder: Path, data: Selection) -> list[Detections]:
     return [Detections(*each) for each in found]
 
 
-def _match(found: Sequence[Detections], data: Selection) -> Matches:
-    truths = [Truth(sample.polygons, sample.labels, sample.difficult) for sample in data.scored]
-    return Matches(truths, found, data.dataset.classes)
+def resample_row(folder: Path, data: Selection) -> dict[str, Any]:
+    """From a folder that `score_row` filled: each class's PR "curves", and the scores on the bootstrap's "draws".
 
-
-def bootstrap_row(reference: Sequence[Path], other: Sequence[Path], data: Selection) -> dict[str, Any]:
-    """The intervals of a row's gaps, from the folders that `score_row` filled for each side's runs."""
-    sides = [[_match(_detections(folder, data), data) for folder in side] for side in (reference, other)]
-    return {key: paired_bootstrap(sides[0], sides[1], key) for key in ("mAP50", "mAP50_95")}
+    With these, a run can be compared with any other on the same images, without its checkpoint or its predictions.
+    """
+    truths = [Truth.of(sample) for sample in data.scored]
+    matches = Matches(truths, _detections(folder, data), data.dataset.classes)
+    return {
+        "curves": {name: curve.envelope().round(4).tolist() for name, curve in matches.curves.items()},
+        "draws": {key: np.ma.masked_invalid(resample(matches, key).round(5)).tolist() for key in ("mAP50", "mAP50_95")},
+    }
 
 
 def time_row(row: Row, checkpoint: Path, imgsz: int | None, images: Sequence[np.ndarray]) -> dict[str, Any]:

@@ -57,8 +57,13 @@ def to_text(table: Table) -> str:
 
 
 def to_markdown(table: Table) -> str:
+    return f"## {_markdown(table.title)}\n\n{markdown_body(table)}"
+
+
+def markdown_body(table: Table) -> str:
+    """Without the title."""
     notes = "".join(f"- {_markdown(note)}\n" for note in table.notes)
-    return f"## {_markdown(table.title)}\n\n{_grid(table, _markdown, 'pipe')}\n\n{notes}"
+    return f"{_grid(table, _markdown, 'pipe')}\n" + (notes and f"\n{notes}")
 
 
 def to_latex(table: Table) -> str:

@@ -12,6 +12,7 @@ import numpy as np
 import torch
 import yaml
 
+from msyolo.engine.conversion import ULTRALYTICS_OFFLINE
 from msyolo.formats import Sample, read_image
 from msyolo.inference.runtimes import open_session
 
@@ -31,7 +32,7 @@ class Peer(NamedTuple):
 def _build(peer: Peer, terms: Terms) -> Any:
     """An untrained model, from the description that Ultralytics ships."""
     os.chdir(tempfile.mkdtemp(dir=terms.scratch))
-    os.environ.update(YOLO_OFFLINE="true", YOLO_AUTOINSTALL="false", YOLO_VERBOSE="false", YOLO_CONFIG_DIR=os.getcwd())
+    os.environ.update(ULTRALYTICS_OFFLINE, YOLO_CONFIG_DIR=os.getcwd())
     os.environ.pop("ULTRALYTICS_API_KEY", None)
     import ultralytics.engine.trainer
     from ultralytics.nn.tasks import yaml_model_load

@@ -2,7 +2,7 @@
 
 import base64
 import io
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import jinja2
@@ -73,16 +73,11 @@ img { max-width: 100%; }
 
 
 def write_report(
-    path: Path,
-    results: Record,
-    curves: Mapping[str, Sequence[Mapping[str, Sequence[float]]]],
-    shown: Sequence[str],
-    strips: Sequence[tuple[str, Sequence[Path]]],
+    path: Path, results: Record, shown: Sequence[str], strips: Sequence[tuple[str, Sequence[Path]]]
 ) -> None:
     """Write the report.
 
     Args:
-        curves: For each finished row's id and each of its runs, every class's precision at the recalls 0, 0.01, ..., 1.
         shown: The names of the pictured images.
         strips: Headings, each with one JPEG file for each of `shown`.
     """
@@ -91,10 +86,10 @@ def write_report(
     if rows:
         fps, map50 = [row["cost"]["fps"] for row in rows], [mean_score(row, "mAP50") or 0 for row in rows]
         charts.append(("Accuracy against speed", accuracy_against_speed(fps, map50)))
-        present = list(curves[rows[0]["id"]][0])
+        present = list(rows[0]["runs"][0]["curves"])
         panels = {name: [name] for name in results["classes"].values() if name in present}
         for caption, names in [("all classes", present), *(panels.items() if len(present) > 1 else ())]:
-            lines = [np.mean([run[name] for run in curves[row["id"]] for name in names], 0) for row in rows]
+            lines = [np.mean([run["curves"][name] for run in row["runs"] for name in names], 0) for row in rows]
             charts.append((f"Precision and recall at IoU 0.5: {caption}", precision_recall(lines)))
     page = jinja2.Environment(autoescape=True, trim_blocks=True, undefined=jinja2.StrictUndefined).from_string(_PAGE)
     text = page.render(

@@ -3,29 +3,35 @@
 So a changed config or dataset leads to another folder: no old result is reused, and none is replaced.
 """
 
-import fcntl
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from msyolo.engine.checkpoint import LAST
+import numpy as np
 
-from .files import digest, file_digest, read_json, write_json, write_text
+from msyolo.engine.checkpoint import LAST
+from msyolo.weights import locate
+
+from .files import digest, file_digest, locked, read_json, write_json, write_text
 from .isolation import JobError, isolated
-from .jobs import describe_checkpoint, row_config, score_row, starting_weights, train_row
+from .jobs import describe_checkpoint, resample_row, row_config, score_row, starting_weights, time_row, train_row
 from .selection import Selection
 from .suite import Row
+from .timing import describe_machine
 
 
 class Run:
-    """Attributes: `folder` holds the training, and `tested`, inside it, the scores on one set of images."""
+    """Attributes: `folder` holds the training, and `tested`, inside it, the scores on one set of images.
+
+    `name` is the path from `out` to `tested`, and is the same on every machine.
+    """
 
     def __init__(self, row: Row, seed: int, data: Selection, out: Path) -> None:
         self.row, self.seed, self._data, self._out = row, seed, data, out
         self._digest = self._fingerprint()
         self.folder = out / "runs" / f"{row.config.stem}-{self._digest}"
         self.tested = self.folder / f"{data.split}-{data.test_digest}"
+        self.name = self.tested.relative_to(out).as_posix()
         self.checkpoint = row.checkpoint or self.folder / LAST
 
     def _fingerprint(self) -> str:
@@ -33,7 +39,7 @@ class Run:
         settings = row_config(row).to_dict()
         if row.checkpoint:
             return digest([settings, row.imgsz, file_digest(row.checkpoint)])
-        sources = [Path(source) for source in starting_weights(settings)]
+        sources = [locate(source) for source in starting_weights(settings)]
         files = [file for source in sources for file in (source, *sorted(source.glob("*"))) if file.is_file()]
         images = data.training_digest(row.train_images)
         terms = [row.imgsz, row.epochs, row.batch, row.cfg_options, self.seed]
@@ -44,22 +50,31 @@ class Run:
         return (self.tested / "scored.json").exists()
 
     def finish(self) -> dict[str, Any]:
-        """Do what is missing, and give the run's "training", "scores" and "curves"."""
+        """Do what is missing, and give the run's "folder", "training", "scores", "curves" and "draws"."""
         row, data = self.row, self._data
-        with self._locked():
+        with locked(self.folder):
             if row.checkpoint:
-                training = self.step("Reading", self.folder / "trained.json", describe_checkpoint, row.checkpoint)
+                training = self._step("Reading", self.folder / "trained.json", describe_checkpoint, row.checkpoint)
             else:
                 arguments = row, self.seed, data, self.folder
-                training = self.step("Training", self.folder / "trained.json", train_row, *arguments)
+                training = self._step("Training", self.folder / "trained.json", train_row, *arguments)
             if not self.is_finished and self._fingerprint() != self._digest:
                 raise JobError(f"{row.config} changed while it was in use. Run again.", "Its config changed meanwhile.")
-            scored = self.step(
+            scored = self._step(
                 "Testing", self.tested / "scored.json", score_row, row, self.checkpoint, data, self.tested
             )
-        return {"training": training, **scored}
+            resampled = self._step("The bootstrap", self.tested / "resampled.json", resample_row, self.tested, data)
+        return {"folder": self.name, "training": training, **scored, **resampled}
 
-    def step(self, name: str, path: Path, job: Callable[..., Any], *arguments: Any) -> Any:
+    def cost(self, imgsz: int | None, images: Sequence[np.ndarray], again: bool) -> dict[str, Any]:
+        """The finished run's size, and its speed and memory on this machine."""
+        path = self.tested / f"timed-{digest(describe_machine())}.json"
+        with locked(self.folder):
+            if again:
+                path.unlink(missing_ok=True)
+            return self._step("Timing", path, time_row, self.row, self.checkpoint, imgsz, images)
+
+    def _step(self, name: str, path: Path, job: Callable[..., Any], *arguments: Any) -> Any:
         """What `path` holds, after `job` has made it if need be."""
         if not path.exists():
             log = self.folder / "error.txt"
@@ -70,14 +85,3 @@ class Run:
                 raise JobError(str(error), f"{name} {error.summary}; see {log.relative_to(self._out)}.") from None
             log.unlink(missing_ok=True)
         return read_json(path)
-
-    @contextmanager
-    def _locked(self) -> Iterator[None]:
-        self.folder.mkdir(parents=True, exist_ok=True)
-        with (self.folder / "lock").open("w") as lock:
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                print(f"Waiting for another benchmark that is using {self.folder}.", flush=True)
-                fcntl.flock(lock, fcntl.LOCK_EX)
-            yield

@@ -17,7 +17,7 @@ from msyolo.engine.runner import Runner, add_hooks
 from msyolo.engine.training import configure
 from msyolo.inference.card import Card
 from msyolo.inference.loading import load_model, untrained_model
-from msyolo.inference.predictor import model_predictor
+from msyolo.inference.opening import model_predictor
 
 from .complexity import complexity
 from .isolation import hand_over, peak_memory_mb

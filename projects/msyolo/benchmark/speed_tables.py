@@ -25,7 +25,7 @@ def speed_tables(results: Record) -> list[Table]:
     return [table for table in tables if table.rows]
 
 
-def _median(record: Record, key: str) -> float:
+def median(record: Record, key: str) -> float:
     return statistics.median(each[key] for each in record["rounds"])
 
 
@@ -62,9 +62,9 @@ def _inference(results: Record) -> Table:
             f"{each['imgsz']} px",
             _mode(each),
             str(each["batch"]),
-            *(f"{_median(each, key):.1f}" for key in (*STAGES, "total")),
-            f"{1000 / _median(each, 'total'):.1f}",
-            f"{_median(each, 'boxes'):.1f}",
+            *(f"{median(each, key):.1f}" for key in (*STAGES, "total")),
+            f"{1000 / median(each, 'total'):.1f}",
+            f"{median(each, 'boxes'):.1f}",
             _peak(each),
         ]
         for each in results["inference"]
@@ -86,7 +86,7 @@ def _inference(results: Record) -> Table:
 def _training(results: Record) -> Table:
     rows = []
     for each in results["training"]:
-        images, seconds = each["rounds"][0]["images"], _median(each, "seconds")
+        images, seconds = each["rounds"][0]["images"], median(each, "seconds")
         counts = [each["batch"], images, len(each["rounds"])]
         speed = [f"{seconds:.1f}", f"{images / seconds:.1f}"]
         rows.append([each["model"], f"{each['imgsz']} px", *map(str, counts), *speed, _peak(each)])
@@ -101,7 +101,8 @@ def _like(record: Record, records: Sequence[Record], *keys: str, **values: Any) 
     return (each for each in records if all(each[key] == value for key, value in wanted.items()))
 
 
-def _ratio(above: Record, below: Record, key: str, below_scale: float = 1) -> list[str]:
+def ratio(above: Record, below: Record, key: str, below_scale: float = 1) -> list[str]:
+    """The median and the range of a ratio that is taken within each round."""
     pairs = zip(above["rounds"], below["rounds"], strict=True)
     ratios = [first[key] / second[key] / below_scale for first, second in pairs]
     return [f"{statistics.median(ratios):.2f}", f"{min(ratios):.2f} to {max(ratios):.2f}"]
@@ -114,9 +115,9 @@ def _peer_ratios(records: Sequence[Record]) -> Iterator[list[str]]:
             pair = ours["model"], peer["model"]
             if ours["default"] and peer["default"]:
                 modes = f"{_mode(ours)} against its default"
-                yield [*pair, f"{terms}, {modes}", "times as fast", *_ratio(peer, ours, "total")]
+                yield [*pair, f"{terms}, {modes}", "times as fast", *ratio(peer, ours, "total")]
             if _mode(ours) == _mode(peer):
-                yield [*pair, f"{terms}, both {_mode(ours)}", "times its time", *_ratio(ours, peer, "total")]
+                yield [*pair, f"{terms}, both {_mode(ours)}", "times its time", *ratio(ours, peer, "total")]
 
 
 def _size_ratios(results: Record) -> Iterator[list[str]]:
@@ -128,7 +129,7 @@ def _size_ratios(results: Record) -> Iterator[list[str]]:
                 [each["model"], f"itself at {first['imgsz']} px"],
                 f"{each['imgsz']} px, batch {each['batch']}",
             )
-            yield [*pair, f"{terms}, {_mode(each)}", "times its time", *_ratio(each, first, "total")]
+            yield [*pair, f"{terms}, {_mode(each)}", "times its time", *ratio(each, first, "total")]
             if each["batch"] == 1:
                 above, below = (next(_like(one, results["complexity"], "model", "imgsz")) for one in (each, first))
                 memory = f"{above['activation_mb'] / below['activation_mb']:.2f}"
@@ -141,4 +142,4 @@ def _training_ratios(records: Sequence[Record]) -> Iterator[list[str]]:
             # An epoch of the peer's is shorter if it has left images out.
             share = peer["rounds"][0]["images"] / ours["rounds"][0]["images"]
             terms = f"{ours['imgsz']} px, batch {ours['batch']}, training"
-            yield [ours["model"], peer["model"], terms, "times as fast", *_ratio(peer, ours, "seconds", share)]
+            yield [ours["model"], peer["model"], terms, "times as fast", *ratio(peer, ours, "seconds", share)]

@@ -9,6 +9,7 @@ from typing import Any
 from mmengine import Config
 
 from msyolo.errors import UserError
+from msyolo.weights import SHIPPED, locate
 
 SCORES = ("mAP50", "mAP75", "mAP50_95", "mAP50_small", "mAP50_voc07", "mAP50_probiou", "precision", "recall", "f1")
 
@@ -114,7 +115,7 @@ def load_suite(name: str | Path, configs: Path, checkpoints: Sequence[tuple[str,
     if not rows:
         raise UserError(f"{path} drops every row.")
     suite = Suite(name=path.stem, rows=rows, **{"title": path.stem, "reference": rows[0].id, **terms, **overrides})
-    given = {key: Path(file).expanduser() for key, file in checkpoints}
+    given = {key: locate(Path(file).expanduser()) for key, file in checkpoints}
     suite.check_ids([suite.reference, *given])
     rows = [replace(row, checkpoint=given.get(row.id, row.checkpoint)) for row in rows]
     for row in rows:
@@ -146,6 +147,7 @@ def _row(key: str, entry: Any, shared: dict[str, Any], path: Path, configs: Path
     beside, shipped = (folder / Path(own["config"]).expanduser() for folder in (path.parent, configs))
     own["config"] = shipped if shipped.is_file() and not beside.is_file() else beside
     if "checkpoint" in own:
-        own["checkpoint"] = path.parent / Path(own["checkpoint"]).expanduser()
+        file = path.parent / Path(own["checkpoint"]).expanduser()
+        own["checkpoint"] = file if file.is_file() else SHIPPED.get(own["checkpoint"], file)
     own["cfg_options"] = shared.get("cfg_options", {}) | own.get("cfg_options", {})
     return Row(key, **{"name": key, **shared, **own})

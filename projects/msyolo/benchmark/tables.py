@@ -24,17 +24,21 @@ def write_tables(results: Record, folder: str | Path) -> None:
 
 def tables(results: Record) -> list[Table]:
     """The measured table, then the paper's own if the suite quotes one."""
-    measured = _table(results, _header(results), [*_data_notes(results), *_row_notes(results), *_terms(results)])
-    if not (quoted := results["quoted"]):
-        return [measured]
+    measured = chosen_columns(
+        results, _header(results), [*_data_notes(results), *_row_notes(results), *_terms(results)]
+    )
+    return [measured, quoted_table(results["quoted"])] if results["quoted"] else [measured]
+
+
+def quoted_table(quoted: Record) -> Table:
     header, *rows = quoted["table"]
-    return [measured, Table("Quoted, not measured here", header, rows, [f"Source: {quoted['source']}"])]
+    return Table("Quoted, not measured here", header, rows, [f"Source: {quoted['source']}"])
 
 
 def brief_table(results: Record) -> Table:
     """The columns that fit a terminal."""
     header = ["Model", "Schedule", "Input", "mAP50", _gap_heading("mAP50"), "mAP50_95", "FPS", "Training"]
-    return _table(results, header, [*_data_notes(results), *_row_notes(results)])
+    return chosen_columns(results, header, [*_data_notes(results), *_row_notes(results)])
 
 
 def finished(results: Record) -> list[Record]:
@@ -45,7 +49,7 @@ def mean_score(row: Record, key: str) -> float | None:
     return _mean(run["scores"][key] for run in row["runs"])
 
 
-def _table(results: Record, header: list[str], notes: list[str]) -> Table:
+def chosen_columns(results: Record, header: list[str], notes: list[str]) -> Table:
     cells = (_cells(row, results) for row in results["rows"])
     return Table(results["title"], header, [[each.get(key, "-") for key in header] for each in cells], notes)
 
@@ -158,6 +162,8 @@ def _row_notes(results: Record) -> list[str]:
         notes.append(f"Where a schedule names a number of images, training saw only so many of the {available}.")
     if any(each.get("shortened") for each in trainings):
         notes.append("Schedules are shorter than the configs' own, and do not rank the methods at convergence.")
+    if reused := [row["name"] for row in results["rows"] if row.get("reused")]:
+        notes.append(f"Taken from earlier results, with the speed measured then: {', '.join(reused)}.")
     notes += [f"Failed: {row['name']}. {row['failure']}" for row in results["rows"] if "failure" in row]
     if results["not_run"]:
         notes.append(f"Not run: {', '.join(results['not_run'])}.")

@@ -93,7 +93,7 @@ class FolderDataset(BaseDataset):
         records = []
         for scene in scenes:
             own, sample = list(self._records(scene)), scene.sample
-            own[0]["truth"] = Truth(sample.polygons, sample.labels, sample.difficult) if self.test_mode else None
+            own[0]["truth"] = Truth.of(sample) if self.test_mode else None
             records += [{**record, "scene": sample.name} for record in own]
         side = on_disk or statistics.median_low(max(each["width"], each["height"]) for each in records)
         self._metainfo.update(classes=folder.classes, image_side=side, tiled=bool(self.tile or on_disk))

@@ -11,6 +11,7 @@ from mmengine import Config
 from torch import Tensor, nn
 
 from msyolo.errors import UserError
+from msyolo.weights import SHIPPED, locate
 
 FORMAT = 1
 LAST = "last.pth"
@@ -56,12 +57,15 @@ def describe(cfg: Config, metainfo: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def read_checkpoint(path: str | Path) -> dict[str, Any]:
-    """Open a checkpoint without running any code that it holds."""
-    if not Path(path).is_file():
-        raise UserError(f"The checkpoint {path} is not a file. Training writes WORK_DIR/{LAST}.")
+    """Open a checkpoint, or the shipped weights of this name, without running any code that it holds."""
+    if not locate(path).is_file():
+        raise UserError(
+            f"The checkpoint {path} is not a file. Training writes WORK_DIR/{LAST}, "
+            f"and the shipped weights are named {', '.join(SHIPPED)}."
+        )
     try:
         with torch.serialization.safe_globals([(_Unread, name) for name in _LOG_OBJECTS]):
-            checkpoint = torch.load(path, map_location="cpu", weights_only=True)
+            checkpoint = torch.load(locate(path), map_location="cpu", weights_only=True)
     except pickle.UnpicklingError:
         raise UserError(
             f"{path} is not plain data, and opening it could run code. "

@@ -17,6 +17,9 @@ from msyolo.formats.atomic import replacing
 from .checkpoint import describe
 from .editing import load_config, set_input_size, set_num_classes
 
+ULTRALYTICS_OFFLINE = {"YOLO_OFFLINE": "true", "YOLO_AUTOINSTALL": "false", "YOLO_VERBOSE": "false"}
+"""Without these, importing Ultralytics, as unpickling does, probes the network and installs what a file asks for."""
+
 
 def convert_weights(config: str | Path, source: str | Path, out: str | Path) -> None:
     """Write `source` as a checkpoint for `config`, with the source's classes and input size. `source` is unpickled."""
@@ -54,8 +57,7 @@ def _unpickle(source: str | Path) -> Any:
         raise UserError(f"{source} is not a file.")
     if importlib.util.find_spec("ultralytics") is None:
         raise UserError("Ultralytics weights open only with its classes at hand: pip install ultralytics")
-    # Unpickling imports ultralytics, which would otherwise probe the network and install what a file asks for.
-    os.environ.update(YOLO_OFFLINE="true", YOLO_AUTOINSTALL="false", YOLO_VERBOSE="false")
+    os.environ.update(ULTRALYTICS_OFFLINE)
     try:
         stored = torch.load(source, map_location="cpu", weights_only=False)
     except (pickle.UnpicklingError, RuntimeError, EOFError, ImportError, AttributeError) as error:

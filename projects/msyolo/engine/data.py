@@ -1,17 +1,15 @@
 """Pointing any detector's config at a dataset folder."""
 
 import copy
-import os
 from pathlib import Path
 from typing import Any
 
-import torch
 from mmengine import Config
 
 from msyolo.errors import UserError
 from msyolo.formats import Dataset
 
-from .editing import LOADERS, kind, nested, set_num_classes
+from .editing import kind, nested, set_num_classes
 
 DATASET = "msyolo.FolderDataset"
 METRIC = "msyolo.DetectionMetric"
@@ -84,14 +82,3 @@ def point_at(cfg: Config, folder: Dataset) -> None:
         cfg[f"{stage}_evaluator"] = {"type": METRIC}
         cfg[f"{stage}_cfg"] = cfg.get(f"{stage}_cfg") or {}
     set_num_classes(cfg, len(folder.classes))
-
-
-def drop_validation(cfg: Config) -> None:
-    cfg.val_dataloader = cfg.val_evaluator = cfg.val_cfg = None
-
-
-def cap_workers(cfg: Config) -> None:
-    """When the model itself runs on the CPU, loader processes take its cores: allow one for every eight."""
-    cores = os.cpu_count() or 1
-    for loader in filter(None, map(cfg.get, LOADERS)):
-        loader.num_workers = min(loader.get("num_workers", 0), cores if torch.cuda.is_available() else cores // 8)

@@ -1,10 +1,12 @@
 """Edits that the command-line flags make to any detector's config."""
 
 import math
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import torch
 from mmengine import Config
 
 from msyolo.errors import UserError
@@ -133,3 +135,14 @@ def check_num_classes(cfg: Config, classes: Sequence[str]) -> None:
                 f"{kind(node)} has num_classes={node.num_classes}, but the data has {len(classes)}: "
                 f"{', '.join(classes)}. Correct the config, or pass --data, which sets it."
             )
+
+
+def drop_validation(cfg: Config) -> None:
+    cfg.val_dataloader = cfg.val_evaluator = cfg.val_cfg = None
+
+
+def cap_workers(cfg: Config) -> None:
+    """When the model itself runs on the CPU, loader processes take its cores: allow one for every eight."""
+    cores = os.cpu_count() or 1
+    for loader in filter(None, map(cfg.get, LOADERS)):
+        loader.num_workers = min(loader.get("num_workers", 0), cores if torch.cuda.is_available() else cores // 8)

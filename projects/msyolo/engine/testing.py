@@ -14,10 +14,11 @@ from msyolo.evaluation.report import METRICS, PREDICTIONS, SUBMISSION
 from msyolo.evaluation.results import split_notes
 from msyolo.formats import Dataset, read_dataset
 from msyolo.formats.tileset import scored_samples
+from msyolo.weights import SHIPPED, locate
 
 from .checkpoint import check_fit, read_checkpoint
-from .data import DATASET, METRIC, cap_workers, drop_validation, innermost, point_at, test_loader
-from .editing import input_size, kind, load_config, merge_options, nested, set_input_size
+from .data import DATASET, METRIC, innermost, point_at, test_loader
+from .editing import cap_workers, drop_validation, input_size, kind, load_config, merge_options, nested, set_input_size
 from .progress import announce
 from .runner import Runner, add_hooks
 from .tiling import tile_for_testing
@@ -56,7 +57,9 @@ def test(
     cfg.test_dataloader.dataset.split = split
     notes = _prepare_data(cfg, folder, learned)
 
-    out = Path(work_dir or Path(checkpoint).parent / f"{folder.name}-{split}")
+    file = locate(checkpoint)
+    home = Path("work_dirs", file.stem) if file in SHIPPED.values() else file.parent
+    out = Path(work_dir or home / f"{folder.name}-{split}")
     cfg.test_evaluator = {"type": METRIC, "out_dir": str(out)}
     _drop_training(cfg)
     add_hooks(cfg)

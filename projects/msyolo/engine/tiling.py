@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from msyolo.formats import Dataset, Sample
-from msyolo.formats.scenes import default_overlap
+from msyolo.formats.scenes import WHOLE_UP_TO, default_overlap
 from msyolo.formats.tileset import scored_samples, tile_side
 
 TOO_MANY = 0.2
@@ -42,13 +42,13 @@ def tile_for_testing(dataset: Any, folder: Dataset, size: int | None, learned: M
 def share_lost(samples: Sequence[Sample], size: int, usual_side: int) -> float:
     """The share of the objects that vanish when large images are shrunk to `size` px.
 
-    Large is over 1,024 px, and over 1.5 times `usual_side`, which the model is meant for. Where there are no labels
-    to tell, this is the share of the images that are large.
+    Large is over 1,024 px, and over `WHOLE_UP_TO` times `usual_side`, which the model is meant for. Where there are
+    no labels to tell, this is the share of the images that are large.
     """
     large = lost = 0
     for sample in samples:
         side = sample.longer_side
-        least = next((width for limit, width in _LEAST_WIDTHS if side > max(limit, 1.5 * usual_side)), None)
+        least = next((width for limit, width in _LEAST_WIDTHS if side > max(limit, WHOLE_UP_TO * usual_side)), None)
         if least is not None:
             widths = np.linalg.norm(sample.polygons - np.roll(sample.polygons, 1, axis=1), axis=2).min(1)
             large, lost = large + 1, lost + int((widths * size / side < least).sum())

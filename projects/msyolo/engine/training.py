@@ -10,8 +10,17 @@ from msyolo.errors import UserError
 from msyolo.formats import Dataset, quick_check, read_dataset
 
 from .checkpoint import LAST
-from .data import DATASET, cap_workers, drop_validation, innermost, point_at
-from .editing import input_size, load_config, merge_options, output_size, set_epochs, set_input_size
+from .data import DATASET, innermost, point_at
+from .editing import (
+    cap_workers,
+    drop_validation,
+    input_size,
+    load_config,
+    merge_options,
+    output_size,
+    set_epochs,
+    set_input_size,
+)
 from .progress import announce
 from .recipes import apply_recipe
 from .resuming import start_or_resume

@@ -85,7 +85,7 @@ def read_results(dataset: Dataset, predictions: str | Path, split: str | None = 
         else found[scene.sample.name]
         for scene in scenes
     ]
-    truths = [Truth(scene.sample.polygons, scene.sample.labels, scene.sample.difficult) for scene in scenes]
+    truths = [Truth.of(scene.sample) for scene in scenes]
     heading = f"Data: {dataset.root} ({dataset.format}), {split} split, {len(scenes)} images."
     return Results(own[0], truths, detections, dataset.classes), [heading, *split_notes(dataset, split), *notes]
 

@@ -12,6 +12,8 @@ from msyolo.geometry.tiles import cut_polygons, tile_windows
 
 CUT = 2
 """DOTA's difficulty for an object that a seam cuts badly."""
+WHOLE_UP_TO = 1.5
+"""An image up to this many times the side of the training images may be scaled whole."""
 
 _WELL_SEEN, _SLIVER = 0.7, 0.1  # shares of an object's area
 

@@ -22,7 +22,8 @@ from msyolo.formats.scenes import default_overlap
 from msyolo.geometry.tiles import tile_windows
 from msyolo.scoring import Detections
 
-from .predictor import Predictor, load_predictor
+from .opening import load_predictor
+from .predictor import Predictor
 from .result import Result
 from .scenes import detect_in_windows, is_scene
 
@@ -46,7 +47,7 @@ class Detector:
         device: str | None = None,
         precision: str = "auto",
     ) -> Self:
-        """Open a checkpoint or an .onnx export, without running any code that it holds. See `load_predictor`."""
+        """Open a checkpoint, an .onnx export or shipped weights such as "msyolo11-n_ssdd". See `load_predictor`."""
         # OpenMMLab prints and warns about optional packages as it is imported.
         with redirect_stdout(io.StringIO()), warnings.catch_warnings(action="ignore"):
             return cls(load_predictor(path, imgsz, runtime, device, precision))

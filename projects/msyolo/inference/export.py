@@ -15,16 +15,23 @@ from .graph import YOLOFunction, to_onnx
 from .loading import load_model
 from .openmmlab import has_yolo_head
 from .runtimes import OnnxRuntimeSession
+from .slim import write_slim
 
 _MAX_PIXELS, _MAX_SCORE = 0.05, 1e-3
 _TRIAL_SIDE = 640
 
 
 def export(checkpoint: str | Path, out: str | Path, imgsz: int | None = None) -> str:
-    """Write `out` if it agrees with PyTorch, and say how closely."""
+    """Write `out` in the format of its ending, and say what came of it."""
     out = Path(out)
-    if out.suffix.lower() != ".onnx" or out.is_dir():
-        raise UserError(f"--out must name a file that ends in .onnx, not {out}.")
+    write = {".onnx": _write_onnx, ".pth": write_slim}.get(out.suffix.lower())
+    if not write or out.is_dir():
+        raise UserError(f"--out must name a file that ends in .onnx or .pth, not {out}.")
+    return write(checkpoint, out, imgsz)
+
+
+def _write_onnx(checkpoint: str | Path, out: Path, imgsz: int | None) -> str:
+    """Write `out` if it agrees with PyTorch, and say how closely."""
     model, card = load_model(checkpoint)
     if not has_yolo_head(model):
         raise UserError(f"{checkpoint} has no YOLO head, so it cannot be exported. tools/predict.py runs it as it is.")

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from msyolo.engine.checkpoint import check_fit, read_checkpoint
 from msyolo.engine.editing import input_size, nested
 from msyolo.errors import UserError
+from msyolo.weights import locate
 
 from .card import Card
 from .vetting import limited, vetted
@@ -28,14 +29,14 @@ def load_model(path: str | Path) -> tuple[Any, Card]:
     if not (isinstance(settings, Mapping) and "model" in settings and isinstance(data, Mapping)):
         raise UserError(f"{path} does not carry its config and classes as data, as those from tools/train.py do.")
     weights = checkpoint["state_dict"]
-    if not isinstance(weights, Mapping) or not all(isinstance(tensor, Tensor) for tensor in weights.values()):
+    if not all(isinstance(tensor, Tensor) for tensor in weights.values()):
         raise UserError(f"The state_dict of {path} holds something other than tensors.")
     try:
         config, scope = vetted(settings)
         card = _card(settings, data)
         if any(node.get("num_classes", len(card.classes)) != len(card.classes) for node in nested(config)):
             raise UserError(f"num_classes differs from its {len(card.classes)} class names.")
-        with limited(Path(path).stat().st_size + _SPARE_WEIGHTS):
+        with limited(locate(path).stat().st_size + _SPARE_WEIGHTS):
             model = _build(config, scope)
     except Exception as error:  # constructors raise anything on arguments that they do not expect
         raise UserError(f"The config in {path} is refused: {error}") from None

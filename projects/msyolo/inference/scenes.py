@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from tqdm import tqdm
 
 from msyolo.formats.raster import Raster
+from msyolo.formats.scenes import WHOLE_UP_TO
 from msyolo.geometry.tiles import merge_tiles
 from msyolo.scoring import Detections
 
@@ -23,7 +24,7 @@ _Tile = tuple[int, NDArray[np.uint8], NDArray[np.bool_] | None]
 
 def is_scene(raster: Raster, image_side: int) -> bool:
     """Whether shrinking the image whole would leave its objects much smaller than those of training."""
-    return max(raster.width, raster.height) > 1.5 * image_side
+    return max(raster.width, raster.height) > WHOLE_UP_TO * image_side
 
 
 def detect_in_windows(

@@ -1,9 +1,9 @@
 """How far a gap between two detectors could move on another test set of the same size."""
 
 from collections.abc import Sequence
-from weakref import WeakKeyDictionary
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 
 from ..errors import UserError
@@ -12,8 +12,6 @@ from .matching import FALSE_ALARM, HIT
 from .summary import Matches, Verdicts
 
 _RESAMPLES, _BLOCK = 1000, 50
-# A table compares every row with one reference, which is then resampled only once.
-_resampled: WeakKeyDictionary[Matches, dict[str, np.ndarray]] = WeakKeyDictionary()
 
 
 def paired_bootstrap(
@@ -27,7 +25,12 @@ def paired_bootstrap(
     """
     if not all(np.array_equal(run.object_images, reference[0].object_images) for run in [*reference, *other]):
         raise UserError("A paired bootstrap needs every run scored on the same images, in the same order.")
-    before, after = (np.mean([_resample(run, key) for run in side], axis=0) for side in (reference, other))
+    return gap_interval(*([resample(run, key) for run in side] for side in (reference, other)))
+
+
+def gap_interval(reference: ArrayLike, other: ArrayLike) -> tuple[float, float] | None:
+    """As `paired_bootstrap`, from what `resample` gave for each side's runs: (runs, R), None or NaN if undefined."""
+    before, after = (np.asarray(side, float).mean(0) for side in (reference, other))
     gaps = (after - before)[~np.isnan(after - before)]
     if not len(gaps):
         return None
@@ -43,14 +46,13 @@ def reweighted(run: Matches, key: str, weights: np.ndarray) -> np.ndarray:
     return np.ma.masked_invalid(table.mean(0)).mean(0).filled(np.nan)
 
 
-def _resample(run: Matches, key: str) -> np.ndarray:
-    known = _resampled.setdefault(run, {})
-    if key not in known:
-        random, count = np.random.default_rng(0), run.image_count
-        draws = (np.bincount(random.integers(count, size=count), minlength=count) for _ in range(_RESAMPLES))
-        # Counts are exact in float32, which halves the memory.
-        known[key] = reweighted(run, key, np.stack([draw.astype(np.float32) for draw in draws], 1))
-    return known[key]
+def resample(run: Matches, key: str) -> np.ndarray:
+    """The score (R,) on each draw of the images. The draws depend only on the number of images."""
+    # Stored scores are paired with later ones, and NumPy promises an unchanging stream only for `RandomState`.
+    random, count = np.random.RandomState(0), run.image_count
+    draws = (np.bincount(random.randint(count, size=count), minlength=count) for _ in range(_RESAMPLES))
+    # Counts are exact in float32, which halves the memory.
+    return reweighted(run, key, np.stack([draw.astype(np.float32) for draw in draws], 1))
 
 
 def _class_ap(run: Matches, verdicts: Verdicts, label: int, weights: np.ndarray) -> np.ndarray:

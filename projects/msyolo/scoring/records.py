@@ -1,6 +1,7 @@
 """What is scored: the labelled objects and the detections of one image."""
 
 from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 
@@ -12,6 +13,11 @@ class Truth:
     polygons: np.ndarray  # (N, 4, 2), in pixels
     labels: np.ndarray  # (N,), indices into the classes
     difficult: np.ndarray  # (N,), bool
+
+    @classmethod
+    def of(cls, sample: Any) -> Self:
+        """From any record with these three fields, such as a `msyolo.formats.Sample`."""
+        return cls(sample.polygons, sample.labels, sample.difficult)
 
 
 @dataclass(frozen=True)

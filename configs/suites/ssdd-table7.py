@@ -1,0 +1,32 @@
+# Table 7 and one hybrid, on schedules that two CPU cores can finish.
+_base_ = "table7.py"
+
+# The input has about half the side that the stock anchors suit, so they are halved too. The median training ship is
+# 33 x 11 px here, and 28% of the ships would be too small to match any stock anchor of the RPN.
+_rpn = {"model.rpn_head.anchor_generator.scales": [4]}
+_retina = {"model.bbox_head.anchor_generator.octave_base_scale": 2}
+# A run of one epoch has no later epoch in which the rate could drop.
+_ramp = {"param_scheduler": [dict(type="msyolo.RampLR", by_epoch=False, warmup=0.09, hold=0.67, final=0.01)]}
+_lr = "optim_wrapper.optimizer.lr"
+
+title = "Oriented detectors on SSDD"
+options = dict(imgsz=416, epochs=30)
+rows = {
+    "faster-rcnn-o-r50": dict(epochs=4, cfg_options=_rpn),
+    "roi-transformer-r50": dict(epochs=4, cfg_options=_rpn),
+    "oriented-reppoints-r50": dict(epochs=4),
+    "msyolo11-n-rtmdet-r": dict(
+        name="MS-YOLOv11 + RTMDet-R", config="hybrids/msyolo11-n-rtmdet-r_dior-r.py", added=True
+    ),
+    # As many epochs as fit in about 20 minutes. Every ResNet-50 and LSKNet row takes the same number of steps in one.
+    "sasm-r50": dict(epochs=1, cfg_options=_ramp),
+    "gliding-vertex-r50": dict(epochs=1, cfg_options={**_ramp, **_rpn}),
+    "kld-r50": dict(epochs=1, cfg_options={**_ramp, **_retina}),
+    "fcosr-r50": dict(epochs=1, batch=2, cfg_options={**_ramp, _lr: 0.0025}),
+    "dcfl-r50": dict(epochs=1, cfg_options=_ramp),
+    "retinanet-o-r50": dict(epochs=1, cfg_options={**_ramp, **_retina}),
+    "oriented-rcnn-r50": dict(epochs=1, cfg_options={**_ramp, **_rpn}),
+    "lsknet-s": dict(epochs=1, batch=2, cfg_options={**_ramp, **_rpn}),
+    # As the hybrid, which also starts from scratch: the stock boxes start under 1 px, and the rate is for fine-tuning.
+    "rtmdet-r-tiny": dict(epochs=4, cfg_options={"model.bbox_head.exp_on_reg": True, _lr: 0.001}),
+}
