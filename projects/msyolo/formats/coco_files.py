@@ -18,9 +18,10 @@ from pathlib import Path
 
 from msyolo.formats.folders import IMAGE_FOLDERS, LABEL_FOLDER
 from msyolo.formats.listing import files_beside_images, names, subfolders
-from msyolo.formats.split_names import SPLIT_WORD, SPLIT_WORDS, UNSPLIT, split_of, unnumbered
+from msyolo.formats.split_names import SPLIT_WORD, SPLIT_WORDS, UNSPLIT, split_of
 from msyolo.formats.text import LineError, quote, some
 
+_SPLIT_FOLDER = re.compile(rf"({'|'.join(SPLIT_WORDS)})[-_]?\d*")
 _COCO_KEY = re.compile(rb'"(images|annotations)"\s*:\s*\[')
 _MAX_FOLDERS = 5000
 _PROBES = 200
@@ -57,7 +58,7 @@ def _above_labels(folder: Path) -> Path:
 
 
 def _may_hold_labels(name: str) -> bool:
-    return bool(LABEL_FOLDER.fullmatch(name.casefold())) or unnumbered(name.casefold()) in SPLIT_WORDS
+    return bool(LABEL_FOLDER.fullmatch(name.casefold()) or _SPLIT_FOLDER.fullmatch(name.casefold()))
 
 
 def _candidates(folder: Path, depth: int) -> Iterator[Path]:

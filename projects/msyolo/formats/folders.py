@@ -2,26 +2,26 @@
 
     images/ and labels/                    with no split, or with lists such as ImageSets/Main/train.txt
     train/images/ and train/labels/
-    images/train/ and labels/train/        or subfolders whose names mention a split, such as images/val2017/
+    images/train/ and labels/train/
 
 In each, the label files may also lie beside the images.
 """
 
 import os
 import re
-from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
+from msyolo.formats.dated import dated_splits
 from msyolo.formats.images import IMAGE_SUFFIXES
 from msyolo.formats.layout import Entry, Layout, Parse, Source
 from msyolo.formats.listing import files_beside_images, files_under, first, names, subfolders
 from msyolo.formats.lists import find_lists, listed_splits
 from msyolo.formats.pairing import is_label_name, pair
 from msyolo.formats.problems import Problems
-from msyolo.formats.split_names import SPLIT_NAMES, UNSPLIT, named_splits, split_of
+from msyolo.formats.split_names import SPLIT_NAMES, UNSPLIT
 
 IMAGE_FOLDERS = ("images", "jpegimages", "allimages", "image", "imgs", "img")
 LABEL_FOLDER = re.compile(r"(labels?|labeltxt|labelxml|annfiles|annotations?|anns?|xmls?)(?P<variant>[-_ .].*)?")
@@ -51,31 +51,14 @@ class Folders(NamedTuple):
         return islice(paths, _EXAMPLES)
 
     def splits(self, problems: Problems) -> dict[str, list[Entry]]:
-        lists = self._lists()
+        lists = next(filter(None, map(find_lists, self._list_folders())), {})
         found = {split: pair(*both, self.suffix, problems, bool(lists)) for split, both in self.pairs.items()}
         if lists:
             return listed_splits(lists, [entry for entries in found.values() for entry in entries], problems)
         if UNSPLIT in found:
-            return self._by_subfolder(found[UNSPLIT], problems)
+            return dated_splits(self.root, self._list_folders(), found[UNSPLIT])
         self._warn_of_unused(problems)
         return found
-
-    def _by_subfolder(self, entries: list[Entry], problems: Problems) -> dict[str, list[Entry]]:
-        """The splits that the images' folders mention, if several: a lone `images/train2017` is a whole dataset."""
-        folders = Counter(entry.image.parent for entry in entries)
-        splits = {
-            folder: next(filter(None, map(split_of, folder.relative_to(self.root).parts)), UNSPLIT)
-            for folder in folders
-        }
-        if len(set(splits.values()) - {UNSPLIT}) < 2:
-            return {UNSPLIT: entries}
-        for folder, count in folders.items():
-            if splits[folder] == UNSPLIT:
-                _warn_of_no_split(folder, count, problems)
-        found = defaultdict(list)
-        for entry in entries:
-            found[splits[entry.image.parent]].append(entry)
-        return {split: own for split, own in found.items() if split != UNSPLIT}
 
     def _warn_of_unused(self, problems: Problems) -> None:
         """Images that lie beside the splits' folders, as in `images/`, `images/extra/` or `extra/images/`."""
@@ -85,7 +68,8 @@ class Folders(NamedTuple):
         used = {path for images, _ in self.pairs.values() for path in images}
         for folder in filter(None, [shared, *others]):
             if folder not in used and (loose := names(folder, IMAGE_SUFFIXES)):
-                _warn_of_no_split(folder, len(loose), problems)
+                message = f"the images directly in this folder are in no split, and are left out ({len(loose)})."
+                problems.warn("Images in no split are left out", folder, None, message)
 
     def source(self, format_name: str, parse: Parse, classes: Sequence[str] = ()) -> Source:
         paths = list(self.examples()) if self.beside else self.labels[:1]
@@ -99,21 +83,15 @@ class Folders(NamedTuple):
         parts = self.labels[0].relative_to(self.root).parts
         return next((part for part in parts if LABEL_FOLDER.fullmatch(part.casefold())), "labels")
 
-    def _lists(self) -> dict[str, Path]:
+    def _list_folders(self) -> list[Path | None]:
         sets = subfolders(self.root).get("imagesets")
-        places = subfolders(sets or self.root).get("main"), sets, self.root if UNSPLIT in self.pairs else None
-        return next(filter(None, map(find_lists, places)), {})
-
-
-def _warn_of_no_split(folder: Path, images: int, problems: Problems) -> None:
-    message = f"the images directly in this folder are in no split, and are left out ({images})."
-    problems.warn("Images in no split are left out", folder, None, message)
+        return [subfolders(sets or self.root).get("main"), sets, self.root if UNSPLIT in self.pairs else None]
 
 
 def find_folders(root: Path, suffix: str) -> list[Folders]:
     """Every arrangement under `root` that holds label files with this suffix."""
     top = subfolders(root)
-    outer = {UNSPLIT: root} | named_splits(top)
+    outer = {UNSPLIT: root} | {split: path for split, words in SPLIT_NAMES.items() if (path := first(top, words))}
     levels = {split: top if path is root else subfolders(path) for split, path in outer.items()}
     images = {split: path for split, path in outer.items() if names(path, IMAGE_SUFFIXES)}
     images |= _by_split(levels, IMAGE_FOLDERS)

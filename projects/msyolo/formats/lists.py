@@ -6,16 +6,16 @@ from pathlib import Path, PureWindowsPath
 
 from msyolo.formats.images import IMAGE_SUFFIXES
 from msyolo.formats.layout import Entry
-from msyolo.formats.listing import files_beside_images, files_under, stem
+from msyolo.formats.listing import child, stem
 from msyolo.formats.problems import Problems
-from msyolo.formats.split_names import named_splits
+from msyolo.formats.split_names import SPLIT_NAMES
 from msyolo.formats.text import LineError, fold, quote, read_lines
 
 
 def find_lists(folder: Path | None) -> dict[str, Path]:
-    """Each split's list in a folder. A `test_1.txt` beside a `test_1.jpg` holds labels."""
-    labels = set(files_beside_images(folder, ".txt"))
-    return named_splits({path.stem.casefold(): path for path in files_under(folder, ".txt", 0) if path not in labels})
+    """Each split's list in a folder."""
+    found = {split: child(folder, *(f"{word}.txt" for word in words)) for split, words in SPLIT_NAMES.items()}
+    return {split: path for split, path in found.items() if path}
 
 
 def listed_splits(lists: dict[str, Path], entries: Sequence[Entry], problems: Problems) -> dict[str, list[Entry]]:

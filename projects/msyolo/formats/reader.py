@@ -15,7 +15,7 @@ from msyolo.formats.problems import Problems
 from msyolo.formats.recognition import recognise
 from msyolo.formats.records import Dataset, Sample
 from msyolo.formats.split_names import UNSPLIT
-from msyolo.formats.splits import Splits, keep_apart, standard_splits, take_unlabelled
+from msyolo.formats.splits import Splits, keep_apart, standard_splits
 from msyolo.formats.text import quote, some
 
 
@@ -59,8 +59,7 @@ def read_past_errors(root: Path, given: Sequence[str] | None, problems: Problems
     if not kinds and not problems.errors:
         reasons = [f"it has the {source.format} layout, but no labelled object.", *problems.notes()]
         problems.error(root, None, " ".join(reasons))
-    unlabelled = {} if UNSPLIT in layout.splits or not kinds else take_unlabelled(splits, contents, notes)
-    splits = keep_apart(splits, notes, problems)
+    unlabelled = {} if UNSPLIT in layout.splits or not kinds else keep_apart(splits, contents, notes, problems)
 
     classes = Classes.of_dataset(layout.classes, kinds) if given is None else Classes(given)
     if given is not None and any(isinstance(kind, int) for kind in kinds):
@@ -82,12 +81,12 @@ def read_past_errors(root: Path, given: Sequence[str] | None, problems: Problems
 
 
 def _warn_of_entries(splits: Splits, layout: Layout, problems: Problems) -> None:
-    negatives = set(layout.negatives)
-    for entry, uses in Counter(entry for found in splits.values() for entry in found).items():
+    negatives, in_both = set(layout.negatives), set(splits["val"]) & set(splits["test"])
+    for entry in dict.fromkeys(entry for found in splits.values() for entry in found):
         if entry.label_file is None and entry not in negatives:
             message = "this image has no label file, so it counts as background."
             problems.warn("Images with no label file count as background", entry.image, None, message)
-        if uses > 1:
+        if entry in in_both:
             message = "this image is in both val and test."
             problems.warn("Some images are in both val and test", entry.image, None, message)
 

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Sequence
 from functools import cache
-from pathlib import Path
 
 from msyolo.formats.contents import Content
 from msyolo.formats.layout import TILE_NAME, Entry, Layout
@@ -25,51 +24,64 @@ def standard_splits(layout: Layout, notes: list[str]) -> Splits:
     return splits
 
 
-def take_unlabelled(splits: Splits, contents: dict[Entry, Content], notes: list[str]) -> Splits:
-    """The objects decide, not the files: tiling tools write empty label files for an unlabelled test set."""
-    taken = {}
-    for split, found in splits.items():
-        if found and not any(contents[entry].kinds for entry in found):
-            notes.append(f"The {split} split has no labels, so its images ({len(found)}) are not trained on or scored.")
-            taken[split], splits[split] = found, []
-    return taken
+def keep_apart(splits: Splits, contents: dict[Entry, Content], notes: list[str], problems: Problems) -> Splits:
+    """Make the splits fit to train and score on, in place, and return those that are taken out for having no object.
 
-
-def keep_apart(splits: Splits, notes: list[str], problems: Problems) -> Splits:
-    """An image that train shares with val or test leaves train, unless no image would be left to train on."""
+    An image that train shares with val or test leaves train, unless no object would be left to train on.
+    """
 
     @cache
     def real(folder: str) -> str:
         return os.path.realpath(folder)  # `val` may be a link to `train`
 
-    def place(image: Path) -> tuple[str, str]:
-        folder, name = os.path.split(image)
+    def place(entry: Entry) -> tuple[str, str]:
+        folder, name = os.path.split(entry.image)
         return real(folder), name
 
-    apart = dict(splits)
-    train = {place(entry.image): entry for entry in splits["train"]}
+    unlabelled = _take_unlabelled(splits, contents, notes)
+    scored = bool(splits["val"] or splits["test"])
     for split in ("test", "val"):
-        held = {place(entry.image) for entry in splits[split]}
-        if train and train.keys() <= held:
-            apart[split] = [entry for entry in splits[split] if place(entry.image) not in train]
-            notes.append(f"The {split} split names every training image, so those are left out of it ({len(train)}).")
-        else:
-            for image in sorted(train.pop(shared).image for shared in train.keys() & held):
-                message = f"this image is in both train and {split}, so it is not trained on."
-                problems.warn("Images that val or test names too are not trained on", image, None, message)
-    apart["train"] = list(train.values())
-    if (splits["val"] or splits["test"]) and not (apart["val"] or apart["test"]):
-        return _hold_out(sorted(apart["train"], key=lambda entry: entry.image), (), notes)
-    return apart
+        shared = set(map(place, splits[split])).intersection(map(place, splits["train"]))
+        rest = [entry for entry in splits["train"] if place(entry) not in shared]
+        if _has_objects(rest, contents):
+            for entry in splits["train"]:
+                if place(entry) in shared:
+                    message = f"this image is in both train and {split}, so it is not trained on."
+                    problems.warn("Images that val or test names too are not trained on", entry.image, None, message)
+            splits["train"] = rest
+        elif shared:
+            splits[split] = [entry for entry in splits[split] if place(entry) not in shared]
+            notes.append(
+                f"The {split} split names every training image that has an object, "
+                f"so the training images are left out of it ({len(shared)})."
+            )
+    if scored and not _has_objects(splits["val"] + splits["test"], contents):
+        pool = {place(entry): entry for split in ("test", "val", "train") for entry in splits[split]}.values()
+        into = "val" if "test" in unlabelled else "test"
+        splits |= _hold_out(sorted(pool, key=lambda entry: entry.image), (), notes, into)
+    return unlabelled | _take_unlabelled(splits, contents, notes)
 
 
-def _hold_out(images: Sequence[Entry], negatives: Sequence[Entry], notes: list[str]) -> Splits:
+def _has_objects(entries: Sequence[Entry], contents: dict[Entry, Content]) -> bool:
+    """The objects decide, not the files: tiling tools write empty label files for an unlabelled test set."""
+    return any(contents[entry].kinds for entry in entries)
+
+
+def _take_unlabelled(splits: Splits, contents: dict[Entry, Content], notes: list[str]) -> Splits:
+    taken = {split: found for split, found in splits.items() if found and not _has_objects(found, contents)}
+    for split, found in taken.items():
+        notes.append(f"The {split} split has no labels, so its images ({len(found)}) are not trained on or scored.")
+        splits[split] = []
+    return taken
+
+
+def _hold_out(images: Sequence[Entry], negatives: Sequence[Entry], notes: list[str], into: str = "test") -> Splits:
     entries = [*images, *negatives]
     unit = "tiled scene" if any(TILE_NAME.fullmatch(entry.name) for entry in entries) else "image"
-    notes.append(f"The dataset has no split of its own, so every fifth {unit} in sorted order is held out as test.")
-    test = _every_fifth(images) + _every_fifth(negatives)
-    held = set(test)
-    return {"train": [entry for entry in entries if entry not in held], "val": [], "test": test}
+    notes.append(f"The dataset has no split of its own, so every fifth {unit} in sorted order is held out as {into}.")
+    fifths = _every_fifth(images) + _every_fifth(negatives)
+    held = set(fifths)
+    return {"train": [entry for entry in entries if entry not in held], "val": [], "test": []} | {into: fifths}
 
 
 def _every_fifth(entries: Sequence[Entry]) -> list[Entry]:

@@ -5,8 +5,8 @@
     data.yaml        optional: `names`, and folders or lists of images under `train`, `val` and `test`
     classes.txt      optional, also beside the labels, or as Darknet's `obj.names`: one name per line
 
-Splits that `data.yaml` does not locate are found from the folders. Without names, the indices count through the
-model's classes, or are named 0, 1, ...
+Splits that `data.yaml` does not locate are found from the folders, less the images that it names for training. Without
+names, the indices count through the model's classes, or are named 0, 1, ...
 """
 
 from collections.abc import Sequence
@@ -59,8 +59,10 @@ def _load(root: Path, folders: Folders | None, card_path: Path | None, problems:
     for split, place in card.places(root, problems) if card else ():
         splits.setdefault(split, []).extend(_read_place(root, place, label_name, problems))
     if folders and splits:
-        rest = {split: both for split, both in folders.pairs.items() if split not in (*splits, UNSPLIT)}
-        splits |= {split: pair(*both, ".txt", problems) for split, both in rest.items()}
+        train = {entry.image for entry in splits.get("train", ())}
+        for split, both in folders.pairs.items():
+            if split not in (*splits, UNSPLIT):
+                splits[split] = [entry for entry in pair(*both, ".txt", problems) if entry.image not in train]
     elif folders:
         splits = folders.splits(problems)
     classes = (card and card.names()) or _listed_names([root, *(folders.labels if folders else ())], label_name)
