@@ -8,7 +8,7 @@ from setuptools.command.build_py import build_py
 
 
 class BuildPy(build_py):
-    """Add the ``.pth`` file to every install, and ``tools/`` and ``configs/`` to a wheel."""
+    """Add the ``.pth`` file to every install, and the tools, configs and model index to a wheel."""
 
     def run(self) -> None:
         super().run()
@@ -19,7 +19,7 @@ class BuildPy(build_py):
         self.copy_file("projects/msyolo.pth", self.build_lib)
         # mim takes the first folder in the sorted RECORD as the package's root. "_msyolo" comes first as long
         # as there is no console script ("../") and no top-level module ("__pycache__/").
-        for source in [*Path("tools").rglob("*.py"), *Path("configs").rglob("*.py")]:
+        for source in [*Path("tools").rglob("*.py"), *Path("configs").rglob("*.py"), Path("model-index.yml")]:
             target = Path(self.build_lib, "_msyolo", ".mim", source)
             self.mkpath(str(target.parent))
             self.copy_file(str(source), str(target))
@@ -33,6 +33,7 @@ setup(
     python_requires=">=3.11",
     package_dir={"": "projects"},
     packages=find_packages("projects"),
+    package_data={"msyolo.weights": ["*.pth", "README.md"]},
     cmdclass={"build_py": BuildPy},
     install_requires=[
         "torch>=2.11,<3",
@@ -70,6 +71,7 @@ setup(
             "pycocotools",
             "pytest>=8",
             "ruff",
+            "tifffile",
             "types-PyYAML",
             "types-tabulate",
             "types-tqdm",

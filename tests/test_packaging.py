@@ -35,7 +35,7 @@ def checkout(tmp_path):
     """The real package and build files, with toy tools and a toy config."""
     folder = tmp_path / "my checkout"
     shutil.copytree(ROOT / "projects", folder / "projects", ignore=shutil.ignore_patterns("*.egg-info", "__pycache__"))
-    for name in ["setup.py", "pyproject.toml", "MANIFEST.in", "constraints.txt", "LICENSE"]:
+    for name in ["setup.py", "pyproject.toml", "MANIFEST.in", "constraints.txt", "LICENSE", "model-index.yml"]:
         shutil.copy(ROOT / name, folder)
     (folder / "configs" / "toys").mkdir(parents=True)
     (folder / "configs" / "toys" / "toy_config.py").touch()
@@ -63,7 +63,7 @@ def git_url(checkout):
 
 
 @pytest.mark.parametrize("source", [editable, wheel, git_url])
-def test_mim_finds_tools_and_configs(source, checkout, tmp_path):
+def test_mim_finds_tools_and_configs_and_the_weights_are_there(source, checkout, tmp_path):
     # A plain path in a .pth file lends our dependencies, but not our own .pth files, to the new environment.
     environment = tmp_path / "venv"
     venv.create(environment, symlinks=True)
@@ -79,6 +79,9 @@ def test_mim_finds_tools_and_configs(source, checkout, tmp_path):
     assert "ran train.py toy_config.py" in mim("train", "msyolo", "toy_config.py")
     assert "ran test.py toy_config.py last.pth" in mim("test", "msyolo", "toy_config.py", "--checkpoint", "last.pth")
     assert "ran demo.py --data ships" in mim("run", "msyolo", "demo", "--data", "ships")
+    shipped = run(python, "-c", "from msyolo.weights import SHIPPED; print(SHIPPED['msyolo11-n_ssdd'])", cwd=tmp_path)
+    weights = Path(shipped.strip())
+    assert weights.is_relative_to(tmp_path) and weights.with_name("README.md").is_file()
 
 
 @pytest.fixture

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import torch
 
+from msyolo.benchmark.jobs import describe_checkpoint
 from msyolo.errors import UserError
 from msyolo.inference.export import export
 from msyolo.inference.loading import load_model
@@ -23,7 +24,7 @@ def test_a_slim_checkpoint_is_the_same_model_and_names_no_path(full, tmp_path):
     assert b"private" in full.read_bytes() and b"private" not in out.read_bytes()
     assert out.stat().st_size < 0.55 * full.stat().st_size
     (before, card), (after, same) = load_model(full), load_model(out)
-    assert card == same
+    assert card == same and describe_checkpoint(out)["tiled"]
     for key, tensor in before.state_dict().items():
         np.testing.assert_allclose(after.state_dict()[key], tensor, rtol=2**-11, atol=2**-24)
     export(out, tmp_path / "larger.pth", imgsz=128)

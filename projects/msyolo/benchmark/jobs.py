@@ -72,11 +72,11 @@ def describe_checkpoint(path: Path) -> dict[str, Any]:
     """What a given checkpoint records of its training."""
     meta = read_checkpoint(path)["meta"]
     settings = meta.get("settings", {})
-    if not settings or "epoch" not in meta:  # trained by another tool
-        return {**_schedule(settings, meta.get("epoch")), "pretraining": "unknown"}
     if settings.get("resume"):  # load_from then names the run's own checkpoint
         settings["load_from"] = settings.get("started_from")
-    return _schedule(settings, meta.get("epoch"))
+    known = {**_schedule(settings, meta.get("epoch")), "tiled": bool(meta.get("dataset_meta", {}).get("tiled"))}
+    # One from another tool, or one written to be shared, does not say how it began.
+    return known if settings and "epoch" in meta else {**known, "pretraining": "unknown"}
 
 
 def starting_weights(settings: Mapping[str, Any]) -> list[str]:

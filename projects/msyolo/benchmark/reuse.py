@@ -28,6 +28,6 @@ def read_earlier(paths: Iterable[str | Path]) -> dict[str, Earlier]:
         except (LookupError, TypeError, AttributeError):
             raise UserError(f"{path} is not a benchmark's results.json.") from None
         if not all({"curves", "draws"} <= run.outcome.keys() for run in runs.values()):
-            raise UserError(f"{path} has no bootstrap draws. Run the command that wrote it again: it trains nothing.")
+            raise UserError(f"{path} has no bootstrap draws. Run the command that wrote it again, to add them.")
         earlier = runs | earlier
     return earlier

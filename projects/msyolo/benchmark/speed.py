@@ -101,7 +101,10 @@ def _models(
     configs: Sequence[str], imgsz: Sequence[int] | None, terms: Terms, peer: str | None, peer_model: str | None
 ) -> Iterator[_Model]:
     paths = list(dict.fromkeys(map(Path, configs)))
-    names = [path.stem if is_config(path) else f"{path.resolve().parent.name}/{path.name}" for path in paths]
+    names = [
+        path.stem if is_config(path) or not path.exists() else f"{path.resolve().parent.name}/{path.name}"
+        for path in paths
+    ]
     for name, path in zip(names, paths, strict=True):
         found = isolated(speed_jobs.size_up, path, imgsz, terms.images[0])
         if peer and any(size % 32 for size in found["sizes"]):

@@ -58,7 +58,7 @@ def test(
     notes = _prepare_data(cfg, folder, learned)
 
     file = locate(checkpoint)
-    home = Path("work_dirs", file.stem) if file in SHIPPED.values() else file.parent
+    home = Path("work_dirs", "shipped", file.stem) if file in SHIPPED.values() else file.parent
     out = Path(work_dir or home / f"{folder.name}-{split}")
     cfg.test_evaluator = {"type": METRIC, "out_dir": str(out)}
     _drop_training(cfg)

@@ -1,0 +1,30 @@
+# Written by results/publish.py. Scores are fractions, on the terms in docs/results.md.
+Collections:
+- Name: MS-YOLOv11
+  README: docs/models.md
+- Name: HWANet
+  README: docs/models.md
+- Name: Baselines
+  README: docs/baselines.md
+Models:
+- Name: msyolo11-n_ssdd
+  In Collection: MS-YOLOv11
+  Config: configs/msyolo/msyolo11-n_ssdd.py
+  README: projects/msyolo/weights/README.md
+  Weights: projects/msyolo/weights/msyolo11-n_ssdd.pth
+- Name: msyolo11-n_ssdd_416px_30e
+  In Collection: MS-YOLOv11
+  Config: configs/msyolo/msyolo11-n_dior-r.py
+  Metadata:
+    Training Data: ssdd
+    Epochs: 30
+    Batch Size: 16
+    Parameters: 2867196
+    FLOPs: 3223927072
+  Results:
+  - Task: Object Detection
+    Dataset: ssdd
+    Metrics:
+      mAP50: 0.915
+      mAP75: 0.398
+      mAP50_95: 0.459
