@@ -12,6 +12,22 @@ Models:
   Config: configs/msyolo/msyolo11-n_ssdd.py
   README: projects/msyolo/weights/README.md
   Weights: projects/msyolo/weights/msyolo11-n_ssdd.pth
+- Name: yolo11-n-obb_ssdd_416px_30e
+  In Collection: Baselines
+  Config: configs/baselines/yolo11-n-obb_dior-r.py
+  Metadata:
+    Training Data: ssdd
+    Epochs: 30
+    Batch Size: 16
+    Parameters: 2653918
+    FLOPs: 2780409632
+  Results:
+  - Task: Object Detection
+    Dataset: ssdd
+    Metrics:
+      mAP50: 0.921
+      mAP75: 0.397
+      mAP50_95: 0.464
 - Name: msyolo11-n_ssdd_416px_30e
   In Collection: MS-YOLOv11
   Config: configs/msyolo/msyolo11-n_dior-r.py
