@@ -9,6 +9,7 @@ import torch
 
 from msyolo.engine import resuming, testing, training
 from msyolo.engine.checkpoint import read_checkpoint
+from msyolo.engine.runner import Runner
 from msyolo.errors import UserError
 from msyolo.models import YOLOOBBHead
 
@@ -93,6 +94,17 @@ def test_an_unknown_class_stops_before_anything_is_written(config, scenes, tmp_p
             config, work_dir=tmp_path / "run", cfg_options={"train_dataloader.dataset.data_root": str(scenes)}
         )
     assert not (tmp_path / "run").exists()
+
+
+def test_runs_that_start_within_one_second_keep_their_own_logs(tmp_path):
+    def logger(name):
+        runner = Runner.__new__(Runner)
+        runner._experiment_name = "one second"
+        return runner.build_logger(log_file=str(tmp_path / name))
+
+    for name in "ab":
+        logger(name).info(f"run {name}")
+    assert [(tmp_path / name).read_text().count("run ") for name in "ab"] == [1, 1]
 
 
 def test_the_papers_recipe_validates_on_a_val_split_in_bfloat16(train, scenes, tmp_path, capsys):

@@ -2,6 +2,7 @@
 
 import ctypes
 import platform
+import uuid
 from pathlib import Path
 from typing import Any
 
@@ -48,7 +49,8 @@ class Runner(BaseRunner):
         return super().wrap_model(model_wrapper_cfg, model)
 
     def build_logger(self, *args: Any, **kwargs: Any) -> MMLogger:
-        logger = super().build_logger(*args, **kwargs)
+        # mmengine names a logger by the second, and a run that starts within the same one would get the other's files.
+        logger = super().build_logger(*args, **{"name": uuid.uuid4().hex, **kwargs})
         only_announcements(logger)
         return logger
 
