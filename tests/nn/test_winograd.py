@@ -1,16 +1,46 @@
+import copy
+
 import pytest
 import torch
-import torch.nn.functional as F
+from torch import nn
 
 from msyolo.nn import winograd
 
 
-@pytest.mark.parametrize("size", [(24, 24), (25, 27), (70, 50)])
-def test_gradients_are_those_of_a_plain_convolution(size, monkeypatch):
+@pytest.fixture(autouse=True)
+def on_any_processor(monkeypatch):
     monkeypatch.setattr(winograd, "_HAS_SLOW_KERNEL", True)
-    conv, x = winograd.Conv3x3(32, 64), torch.randn(3, 32, *size, requires_grad=True)
-    ours, theirs = conv(x), F.conv2d(x, conv.weight, padding=1)
-    assert type(ours.grad_fn) is not type(theirs.grad_fn) and torch.equal(ours, theirs)
-    direction = torch.randn_like(ours)
-    for a, b in zip(*(torch.autograd.grad(y, [x, conv.weight], direction) for y in (ours, theirs)), strict=True):
+
+
+@pytest.mark.parametrize("size", [(24, 24), (33, 35), (70, 50)])
+@pytest.mark.parametrize(("channels", "bias"), [((32, 64), False), ((256, 264), True)])
+def test_outputs_and_gradients_are_those_of_a_plain_convolution(channels, bias, size):
+    plain = nn.Conv2d(*channels, 3, padding=1, bias=bias)
+    quick, x = copy.deepcopy(plain), torch.randn(3, channels[0], *size, requires_grad=True)
+    winograd.use_winograd(quick)
+    outputs = [conv(x).mul_(2) for conv in (quick, plain)]  # in place, as the ReLU of MMRotate's necks is
+    assert type(quick(x).grad_fn) is not type(plain(x).grad_fn)
+    direction = torch.randn_like(outputs[0])
+    ours, theirs = (
+        [y, *torch.autograd.grad(y, [x, *conv.parameters()], direction)]
+        for y, conv in zip(outputs, (quick, plain), strict=True)
+    )
+    for a, b in zip(ours, theirs, strict=True):
         assert (a - b).abs().max() < 5e-5 * b.abs().max()
+
+
+@pytest.mark.parametrize(
+    "other", [dict(stride=2), dict(padding=0), dict(dilation=2), dict(groups=2), dict(padding_mode="reflect")]
+)
+def test_convolutions_of_another_shape_are_left_alone(other):
+    conv = nn.Conv2d(64, 64, 3, **{"padding": 1, **other})
+    winograd.use_winograd(conv)
+    assert type(conv) is nn.Conv2d
+
+
+@pytest.mark.parametrize("shape", [(0, 64, 24, 24), (64, 24, 24)])
+def test_an_empty_batch_and_a_lone_image_train(shape):
+    conv = winograd.Conv3x3(64, 64)
+    y = conv(torch.randn(shape))
+    y.sum().backward()
+    assert y.shape == shape and conv.weight.grad.isfinite().all()

@@ -16,6 +16,7 @@ from mmengine.runner import Runner as BaseRunner
 from torch import nn
 
 from msyolo.errors import UserError
+from msyolo.nn.winograd import use_winograd
 
 from .checkpoint import check_fit, read_checkpoint
 from .distributed import join_on_cpu, wrap_on_cpu
@@ -44,6 +45,7 @@ class Runner(BaseRunner):
 
     def wrap_model(self, model_wrapper_cfg: dict[str, Any] | None, model: nn.Module) -> nn.Module:
         nn.Module.to(model, memory_format=torch.channels_last)
+        use_winograd(model)
         if self.distributed and get_device() == "cpu":
             return wrap_on_cpu(model, self.cfg.get("find_unused_parameters", False))
         return super().wrap_model(model_wrapper_cfg, model)
