@@ -15,6 +15,11 @@ from msyolo.benchmark.tables import finished
 from msyolo.formats import read_dataset
 
 ROOT = Path(__file__).parents[1]
+OPTIONS = {  # those of the commands in docs/results.md
+    "ssdd-table7": {},
+    "msyolo-table6": dict(imgsz=416, epochs=30),
+    "hwanet-table3": dict(imgsz=416, epochs=40, batch=16),
+}
 
 
 def test_the_pages_and_the_model_index_are_up_to_date():
@@ -29,11 +34,13 @@ def test_the_model_index_names_files_that_exist():
     assert {model["In Collection"] for model in index["Models"]} <= {each["Name"] for each in index["Collections"]}
 
 
-def test_the_published_rows_of_table_7_are_those_of_todays_configs(configs, shared_data, tmp_path):
-    path, suite = ROOT / "results/tables/ssdd-table7.json", load_suite("ssdd-table7", configs)
-    data = Selection(read_dataset(shared_data / "ssdd"), suite.train_split, suite.split, suite.test_images)
+@pytest.mark.parametrize("path", sorted(ROOT.glob("results/tables/*.json")), ids=lambda path: path.stem)
+def test_the_published_rows_are_those_of_todays_configs(path, configs, shared_data, tmp_path):
+    suite = load_suite(path.stem, configs, **OPTIONS[path.stem])
+    dataset = read_dataset(shared_data / read_json(path)["data"]["name"])
+    data = Selection(dataset, suite.train_split, suite.split, suite.test_images)
     done = {row["id"] for row in finished(read_json(path))}
-    assert {Run(row, 0, data, tmp_path).name for row in suite.rows if row.id in done} == read_earlier([path]).keys()
+    assert {Run(row, 0, data, tmp_path, {}).name for row in suite.rows if row.id in done} == read_earlier([path]).keys()
 
 
 def test_without_haar_the_attention_matrix_has_the_size_that_the_paper_measured():

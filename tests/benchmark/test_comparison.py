@@ -10,6 +10,8 @@ import pytest
 import torch
 
 from msyolo.benchmark.comparison import Comparison, run_benchmark
+from msyolo.benchmark.isolation import isolated
+from msyolo.benchmark.jobs import train_row
 from msyolo.benchmark.reuse import read_earlier
 from msyolo.benchmark.runs import Run
 from msyolo.benchmark.selection import Selection
@@ -17,6 +19,7 @@ from msyolo.benchmark.suite import SCORES, Row, load_suite
 from msyolo.benchmark.tables import tables, write_tables
 from msyolo.errors import UserError
 from msyolo.formats import read_dataset
+from msyolo.formats.cutting import write_tileset
 
 NAME = "=<script>a|b_ & $c</script>"
 CONFIG = "baselines/yolo11-n-obb_dior-r.py"
@@ -181,6 +184,14 @@ def test_seeds_give_a_mean_and_a_deviation(home):
     assert measured.rows[0][measured.header.index("mAP50")] == "0.600 ± 0.100"
 
 
+def test_a_row_that_trains_on_tiles_from_disk_says_so(configs, scenes, tmp_path):
+    write_tileset(read_dataset(scenes), tmp_path / "tiles", 64, 16)
+    data = Selection(read_dataset(tmp_path / "tiles"), "train", None, None)
+    row = Row("a", "A", configs / CONFIG, imgsz=64, epochs=1, train_images=2)
+    training = isolated(train_row, row, 0, data, tmp_path)
+    assert (training["tiled"], training["epochs"], training["shortened"]) == (True, 1, True)
+
+
 def test_any_change_of_config_or_data_leads_to_another_folder(configs, scenes, tmp_path):
     root = shutil.copytree(scenes, tmp_path / "data")
     (tmp_path / "base.py").write_text(f"_base_ = {str(configs / CONFIG)!r}\nload_from = {str(tmp_path / 'w.pth')!r}\n")
@@ -189,7 +200,7 @@ def test_any_change_of_config_or_data_leads_to_another_folder(configs, scenes, t
     row = Row("a", "A", tmp_path / "mine.py")
 
     def folder(row=row, seed=0, root=root, test_images=None):
-        return Run(row, seed, Selection(read_dataset(root), "train", None, test_images), tmp_path).tested
+        return Run(row, seed, Selection(read_dataset(root), "train", None, test_images), tmp_path, {}).tested
 
     def after_appending(path, text):
         path.write_bytes(path.read_bytes() + text)

@@ -7,7 +7,8 @@ import torch
 
 from msyolo.errors import UserError
 from msyolo.geometry import rbox_to_polygon
-from msyolo.geometry.tiles import cut_polygons, merge_tiles, tile_windows
+from msyolo.geometry.cutting import cut_polygons
+from msyolo.geometry.tiles import merge_tiles, tile_windows
 from msyolo.scoring import Detections
 
 TWO = np.array([[0, 0, 256, 256], [192, 0, 448, 256]])

@@ -2,6 +2,7 @@ import copy
 
 import pytest
 import torch
+from mmengine.model import initialize
 from torch import nn
 
 from msyolo.nn import winograd
@@ -36,6 +37,13 @@ def test_convolutions_of_another_shape_are_left_alone(other):
     conv = nn.Conv2d(64, 64, 3, **{"padding": 1, **other})
     winograd.use_winograd(conv)
     assert type(conv) is nn.Conv2d
+
+
+def test_a_config_that_initialises_conv2d_layers_still_reaches_them():
+    conv = nn.Conv2d(4, 4, 3, padding=1)
+    winograd.use_winograd(conv)
+    initialize(conv, dict(type="Constant", layer="Conv2d", val=2))
+    assert isinstance(conv, winograd.Conv3x3) and (conv.weight == 2).all()
 
 
 @pytest.mark.parametrize("shape", [(0, 64, 24, 24), (64, 24, 24)])

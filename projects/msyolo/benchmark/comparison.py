@@ -93,11 +93,11 @@ class Comparison:
 
     def _runs(self, row: Row) -> list[Run]:
         seeds = self._suite.seeds[:1] if row.checkpoint else self._suite.seeds
-        return [Run(row, seed, self._data, self._out) for seed in seeds]
+        return [Run(row, seed, self._data, self._out, self._earlier) for seed in seeds]
 
     def _is_finished(self, row: Row) -> bool:
         try:
-            return all(run.is_finished or run.name in self._earlier for run in self._runs(row))
+            return all(run.is_finished for run in self._runs(row))
         except UserError:  # its turn will report this
             return False
 
@@ -106,16 +106,16 @@ class Comparison:
         self._records[row.id] = record
         try:
             runs, outcomes = self._runs(row), []
-            reused = {run: self._earlier[run.name] for run in runs if run.name in self._earlier and not run.is_finished}
             for run in runs:
-                if not (run.is_finished or run in reused):
+                if not run.is_finished:
                     print(f"\n{row.name}" + f", seed {run.seed}" * (len(runs) > 1), flush=True)
-                outcomes.append(reused[run].outcome if run in reused else run.finish())
-            if here := next((run for run in runs if run not in reused), None):
-                cost = here.cost(row.imgsz or outcomes[0]["training"]["imgsz"], self._images, retime)
-                self._pictured[row.id] = here.tested
+                outcomes.append(run.finish())
+            timed = next((run for run in runs if not run.reused), runs[0])
+            cost = timed.cost(row.imgsz or outcomes[0]["training"]["imgsz"], self._images, retime)
+            if timed.reused:
+                record["reused"] = True
             else:
-                cost, record["reused"] = reused[runs[0]].cost, True
+                self._pictured[row.id] = timed.tested
         except UserError as error:
             print(f"\n{row.name} failed: {error}", file=sys.stderr, flush=True)
             record["failure"] = error.summary if isinstance(error, JobError) else "Its config cannot be used."

@@ -11,7 +11,7 @@ from mmengine import Config
 from msyolo.engine.checkpoint import LAST, read_checkpoint
 from msyolo.engine.editing import input_size, kind, load_config, merge_options, nested, set_num_classes
 from msyolo.engine.testing import test
-from msyolo.engine.training import configure, train
+from msyolo.engine.training import train
 from msyolo.formats.classes import class_key
 from msyolo.formats.task1 import read_task1
 from msyolo.inference.loading import untrained_model
@@ -45,15 +45,15 @@ def train_row(row: Row, seed: int, data: Selection, folder: Path) -> dict[str, A
     indices = spread(len(data.trainable), row.train_images)
     options = row.cfg_options | training_options(data.train_split, indices if row.train_images else None)
     arguments = row.config, data.dataset.root, row.imgsz, row.epochs, row.batch, seed
-    cfg, _ = configure(*arguments, cfg_options=options)
     _update_clock(folder)
-    train(*arguments, work_dir=folder, resume=(folder / LAST).exists(), cfg_options=options)
+    last = train(*arguments, work_dir=folder, resume=(folder / LAST).exists(), cfg_options=options)
+    peak, schedule = peak_memory_mb(), describe_checkpoint(last)
     return {
-        **_schedule(cfg.to_dict(), cfg.train_cfg.max_epochs),
-        "shortened": cfg.train_cfg.max_epochs < load_config(row.config).train_cfg.max_epochs,
+        **schedule,
+        "shortened": schedule["epochs"] < load_config(row.config).train_cfg.max_epochs,
         "train_images": len(indices),
         "seconds": _update_clock(folder),
-        "peak_mb": peak_memory_mb(),
+        "peak_mb": peak,
         "machine": describe_machine(),
     }
 
@@ -69,14 +69,22 @@ def _update_clock(folder: Path) -> float:
 
 
 def describe_checkpoint(path: Path) -> dict[str, Any]:
-    """What a given checkpoint records of its training."""
+    """What a checkpoint records of its training."""
     meta = read_checkpoint(path)["meta"]
     settings = meta.get("settings", {})
     if settings.get("resume"):  # load_from then names the run's own checkpoint
         settings["load_from"] = settings.get("started_from")
-    known = {**_schedule(settings, meta.get("epoch")), "tiled": bool(meta.get("dataset_meta", {}).get("tiled"))}
-    # One from another tool, or one written to be shared, does not say how it began.
-    return known if settings and "epoch" in meta else {**known, "pretraining": "unknown"}
+    optimizer = (settings.get("optim_wrapper") or {}).get("optimizer")
+    started_from = ", ".join(Path(source).name for source in starting_weights(settings)) or "none"
+    return {
+        "epochs": meta.get("epoch"),
+        "batch": (settings.get("train_dataloader") or {}).get("batch_size"),
+        "tiled": bool(meta.get("dataset_meta", {}).get("tiled")),
+        "optimizer": kind(optimizer) if optimizer else None,
+        "imgsz": input_size(settings),
+        # One from another tool, or one written to be shared, does not say how it began.
+        "pretraining": started_from if settings and "epoch" in meta else "unknown",
+    }
 
 
 def starting_weights(settings: Mapping[str, Any]) -> list[str]:
@@ -84,19 +92,6 @@ def starting_weights(settings: Mapping[str, Any]) -> list[str]:
     starts = nested([node.get("init_cfg") for node in nested(settings.get("model"))])
     named = [settings.get("load_from"), *(node.get("repo") or node.get("checkpoint") for node in starts)]
     return [str(source) for source in named if source]
-
-
-def _schedule(settings: Mapping[str, Any], epochs: int | None) -> dict[str, Any]:
-    optimizer = (settings.get("optim_wrapper") or {}).get("optimizer")
-    loader = settings.get("train_dataloader") or {}
-    return {
-        "epochs": epochs,
-        "batch": loader.get("batch_size"),
-        "tiled": any(node.get("tile") for node in nested(loader)),
-        "optimizer": kind(optimizer) if optimizer else None,
-        "imgsz": input_size(settings),
-        "pretraining": ", ".join(Path(source).name for source in starting_weights(settings)) or "none",
-    }
 
 
 def score_row(row: Row, checkpoint: Path, data: Selection, folder: Path) -> dict[str, Any]:

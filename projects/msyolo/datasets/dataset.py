@@ -1,6 +1,5 @@
 """An mmengine dataset over any folder that `msyolo.formats` reads."""
 
-import statistics
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -12,7 +11,7 @@ from mmengine.logging import print_log
 from msyolo.errors import UserError
 from msyolo.formats import Sample, read_dataset
 from msyolo.formats.scenes import Tile, cut_scene, default_overlap
-from msyolo.formats.tileset import Placement, Scene, scored_scenes, select, tile_side
+from msyolo.formats.tileset import Placement, Scene, learned_scale, scored_scenes, select, tile_side
 from msyolo.geometry import order_corners
 from msyolo.registry import DATASETS
 from msyolo.scoring import Truth
@@ -82,8 +81,8 @@ class FolderDataset(BaseDataset):
         for note in folder.notes:
             print_log(note, "current")
         self.folders = folder.folders
-        split, on_disk = self.split or folder.default_test_split, tile_side(folder)
-        if self.tile and on_disk:
+        split = self.split or folder.default_test_split
+        if self.tile and tile_side(folder):
             raise UserError(f"{folder.root} is already cut into tiles. Remove the dataset's `tile` setting.")
         if self.test_mode:
             scenes = scored_scenes(folder, split, self.indices)
@@ -95,8 +94,9 @@ class FolderDataset(BaseDataset):
             own, sample = list(self._records(scene)), scene.sample
             own[0]["truth"] = Truth.of(sample) if self.test_mode else None
             records += [{**record, "scene": sample.name} for record in own]
-        side = on_disk or statistics.median_low(max(each["width"], each["height"]) for each in records)
-        self._metainfo.update(classes=folder.classes, image_side=side, tiled=bool(self.tile or on_disk))
+        self._metainfo.update(
+            learned_scale(folder, [each.sample for each in scenes], self.tile), classes=folder.classes
+        )
         return records
 
     def _records(self, scene: Scene) -> Iterator[dict[str, Any]]:

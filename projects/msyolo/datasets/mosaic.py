@@ -10,7 +10,7 @@ from mmrotate.structures import QuadriBoxes
 from numpy.typing import NDArray
 
 from msyolo.formats.scaling import GREY
-from msyolo.geometry.tiles import rectangle_around
+from msyolo.geometry.windows import rectangle_around
 from msyolo.registry import TRANSFORMS
 
 

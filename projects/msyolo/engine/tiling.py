@@ -1,6 +1,5 @@
 """Deciding whether a loader reads whole images or tiles of them. docs/scenes.md states the rule."""
 
-import statistics
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -8,7 +7,7 @@ import numpy as np
 
 from msyolo.formats import Dataset, Sample
 from msyolo.formats.scenes import WHOLE_UP_TO, default_overlap
-from msyolo.formats.tileset import scored_samples, tile_side
+from msyolo.formats.tileset import learned_scale, median_side, scored_samples, tile_side
 
 TOO_MANY = 0.2
 """Images are whole scenes when shrinking them would lose more than this share of their objects."""
@@ -19,16 +18,10 @@ _LEAST_WIDTHS = ((2048, 16), (1024, 5))
 
 
 def tile_for_training(dataset: Any, folder: Dataset, size: int | None) -> tuple[dict[str, Any], list[str]]:
-    """Set a training `dataset`'s tile if it needs one. Returns the scale that the model learns, and notes.
-
-    The scale has the keys `tiled` and `image_side`, as a checkpoint's `dataset_meta` does.
-    """
-    if side := tile_side(folder):
-        return {"tiled": True, "image_side": side}, []
+    """Set a training `dataset`'s tile if it needs one. Returns the `learned_scale`, and notes."""
     samples = folder.split(dataset.get("split", "train"))
-    notes = _decide(dataset, samples, size, size, always=False)
-    tile = dataset.get("tile")
-    return {"tiled": bool(tile), "image_side": tile or _median_side(samples)}, notes
+    notes = [] if tile_side(folder) else _decide(dataset, samples, size, size, always=False)
+    return learned_scale(folder, samples, dataset.get("tile")), notes
 
 
 def tile_for_testing(dataset: Any, folder: Dataset, size: int | None, learned: Mapping[str, Any]) -> list[str]:
@@ -66,14 +59,10 @@ def _decide(dataset: Any, samples: Sequence[Sample], size: int | None, side: int
             f"The {dataset.get('split', 'train')} images are read at their own resolution, as {tile} px tiles that "
             f"overlap by {default_overlap(tile)} px."
         ]
-    if size and (lost > _WORTH_A_NOTE or _median_side(samples) > 3 * size):
+    if size and (lost > _WORTH_A_NOTE or median_side(samples) > 3 * size):
         longest = max(sample.longer_side for sample in samples)
         return [
             f"Images of up to {longest} px are shrunk to {size} px. "
             "To keep small objects, raise --imgsz, or cut tiles with tools/split_scenes.py."
         ]
     return []
-
-
-def _median_side(samples: Sequence[Sample]) -> int:
-    return statistics.median_low(sample.longer_side for sample in samples)

@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 from msyolo.formats.raster import Raster, Window
 from msyolo.formats.records import Sample
 from msyolo.formats.scaling import padded, scaled
-from msyolo.geometry.tiles import cut_polygons, tile_windows
+from msyolo.geometry.cutting import cut_polygons
+from msyolo.geometry.tiles import tile_windows
 
 CUT = 2
 """DOTA's difficulty for an object that a seam cuts badly."""

@@ -8,6 +8,7 @@ So any tool can train on the tiles, and ours can merge their detections and scor
 """
 
 import json
+import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -44,6 +45,16 @@ class Scene:
 def tile_side(dataset: Dataset) -> int | None:
     """For a folder that `cutting` wrote, the side of its tiles in the scenes' pixels, at its middle scale."""
     return _manifest(dataset).get("side")
+
+
+def median_side(samples: Sequence[Sample]) -> int:
+    return statistics.median_low(sample.longer_side for sample in samples)
+
+
+def learned_scale(dataset: Dataset, samples: Sequence[Sample], tile: int | None) -> dict[str, Any]:
+    """`tiled` and `image_side`, as in a checkpoint, for a model that reads `samples` whole or as `tile` px tiles."""
+    side = tile_side(dataset) or tile
+    return {"tiled": bool(side), "image_side": side or median_side(samples)}
 
 
 def has_foreign_tiles(dataset: Dataset, split: str) -> bool:

@@ -1,18 +1,17 @@
-"""Cover a scene with overlapping tiles, cut its labels to them, and merge what a detector finds in them."""
+"""Detection by tiles: the windows that cover a scene, and the merging of what is found in them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Protocol
 
 import numpy as np
-import shapely
 import torch
 
 from ..errors import UserError
 from .boxes import hbox_to_polygon, polygon_area, polygon_to_rbox
 from .iou import polygon_iou
+from .windows import OUTWARD, clamp, extent, meeting_pairs, overhang, rectangle_around
 
 _CHUNK = 1 << 12
-_OUTWARD = np.array([-1, -1, 1, 1])
 # How far, in pixels, a box's side may be from a tile's edge and still count as lying on it.
 _MARGIN = 2.0
 # Two views of one object share at least this much of the smaller view, within the area that both tiles see.
@@ -45,30 +44,6 @@ def tile_windows(width: int, height: int, size: int, overlap: int) -> np.ndarray
     return np.concatenate([corners, np.minimum(corners + size, (width, height))], 1)
 
 
-def cut_polygons(polygons: np.ndarray, windows: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-    """For each of the windows (T, 4) that cover a scene, what it shows of the scene's polygons (N, 4, 2).
-
-    That is their indices (K,), their polygons (K, 4, 2) from the window's corner, and the shares (K,) of their areas
-    in view. An object that a seam cuts becomes the rectangle, at its own angle, around the part in view. The scene's
-    own edges cut nothing.
-    """
-    polygons = polygons.astype(np.float64)
-    shapes = shapely.convex_hull(shapely.linestrings(polygons))
-    angles = polygon_to_rbox(torch.from_numpy(polygons))[:, 4].numpy()
-    tree = shapely.STRtree(shapes)
-    opened = windows + (windows == _extent(windows)) * _OUTWARD * abs(polygons).max(initial=0)
-    for window, reach in zip(windows, opened, strict=True):
-        indices = np.sort(tree.query(shapely.box(*window), predicate="intersects"))
-        pieces, shares = polygons[indices], np.ones(len(indices))
-        for row in np.flatnonzero(_overhang(shapely.bounds(shapes[indices]), reach) > 0):
-            shape = shapes[indices[row]]
-            part = shape & shapely.box(*reach)
-            shares[row] = part.area / shape.area
-            if shares[row]:
-                pieces[row] = rectangle_around(shapely.get_coordinates(part), angles[indices[row]])
-        yield indices[shares > 0], pieces[shares > 0] - window[:2], shares[shares > 0]
-
-
 def merge_tiles(windows: np.ndarray, found: Sequence[Found]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Merge each tile's detections into the scene's polygons (N, 4, 2), scores (N,) and labels (N,), best first.
 
@@ -91,7 +66,7 @@ def merge_tiles(windows: np.ndarray, found: Sequence[Found]) -> tuple[np.ndarray
     polygons = np.concatenate([np.reshape(each.polygons, (-1, 4, 2)) for each in found]) + own[:, None, :2]
     scores = np.concatenate([each.scores for each in found])
     labels = np.concatenate([each.labels for each in found]).astype(np.int64)
-    hulls = _clamp(np.concatenate([polygons.min(1), polygons.max(1)], 1), own)
+    hulls = clamp(np.concatenate([polygons.min(1), polygons.max(1)], 1), own)
 
     pairs, doubted = _across_seams(windows, tiles, hulls, labels)
     pairs, agreement = _agreeing(pairs, polygons, own)
@@ -107,41 +82,21 @@ def merge_tiles(windows: np.ndarray, found: Sequence[Found]) -> tuple[np.ndarray
     return polygons[order], scores[order], labels[views[chosen[order]]]
 
 
-def _extent(windows: np.ndarray) -> np.ndarray:
-    return np.concatenate([windows[:, :2].min(0), windows[:, 2:].max(0)])
-
-
-def _clamp(hboxes: np.ndarray, windows: np.ndarray) -> np.ndarray:
-    return hboxes.clip(windows[..., [0, 1, 0, 1]], windows[..., [2, 3, 2, 3]])
-
-
-def _overhang(hboxes: np.ndarray, windows: np.ndarray) -> np.ndarray:
-    """How far each hbox (N, 4) reaches beyond its window; 0 inside it."""
-    return ((hboxes - windows) * _OUTWARD).max(1, initial=0)
-
-
-def meeting_pairs(a: np.ndarray, b: np.ndarray) -> Iterator[np.ndarray]:
-    """Yield, a chunk at a time, the indices (2, P) into hboxes a (N, 4) and b (M, 4) of the pairs that meet."""
-    tree = shapely.STRtree(shapely.box(*b.T))
-    for start in range(0, len(a), _CHUNK):
-        yield tree.query(shapely.box(*a[start : start + _CHUNK].T)) + np.array([[start], [0]])
-
-
 def _across_seams(
     windows: np.ndarray, tiles: np.ndarray, hulls: np.ndarray, labels: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The pairs (2, P) of one class, from two tiles, whose hulls meet; and (N,) which are cut but whole elsewhere."""
-    grown = _clamp(hulls + _MARGIN * _OUTWARD, _extent(windows))
+    grown = clamp(hulls + _MARGIN * OUTWARD, extent(windows))
     shared, whole = np.zeros((2, len(hulls)), bool)
     for view, tile in meeting_pairs(hulls, windows):
         shared[view[tile != tiles[view]]] = True
-        whole[view[_overhang(grown[view], windows[tile]) == 0]] = True
+        whole[view[overhang(grown[view], windows[tile]) == 0]] = True
     pairs = [np.zeros((2, 0), np.int64)]
     for label in np.unique(labels[shared]):
         views = np.flatnonzero(shared & (labels == label))
         for chunk in meeting_pairs(hulls[views], hulls[views]):
             pairs.append(views[chunk[:, np.less(*tiles[views[chunk]])]])
-    return np.concatenate(pairs, 1), whole & (_overhang(grown, windows[tiles]) > 0)
+    return np.concatenate(pairs, 1), whole & (overhang(grown, windows[tiles]) > 0)
 
 
 def _agreeing(pairs: np.ndarray, polygons: np.ndarray, windows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -149,7 +104,7 @@ def _agreeing(pairs: np.ndarray, polygons: np.ndarray, windows: np.ndarray) -> t
     shares, overlaps = [], []
     for i, j in np.array_split(pairs, pairs.shape[1] // _CHUNK + 1, axis=1):
         a, b = torch.from_numpy(polygons[i]), torch.from_numpy(polygons[j])
-        common = hbox_to_polygon(torch.from_numpy(_clamp(windows[i], windows[j])))
+        common = hbox_to_polygon(torch.from_numpy(clamp(windows[i], windows[j])))
         seen_a, seen_b, shared = (
             (polygon_iou(first, second, aligned=True, mode="iof") * polygon_area(first)).numpy()
             for first, second in ((a, common), (b, common), (a, b))
@@ -185,7 +140,7 @@ def _resolve(
     starts = np.cumsum(sizes) - sizes
     grouped = hulls[np.argsort(objects)]
     extents = np.hstack([np.minimum.reduceat(grouped[:, :2], starts), np.maximum.reduceat(grouped[:, 2:], starts)])
-    unseen = _overhang(extents[objects], windows)
+    unseen = overhang(extents[objects], windows)
     order = np.lexsort((-scores, unseen, objects))
     chosen = order[starts]
     result, result_scores = polygons[chosen], scores[chosen]
@@ -194,7 +149,7 @@ def _resolve(
         result_scores[number] = scores[fragments].max()
         # A scrap's box is at a poor angle, and adds nothing where a larger fragment's tile sees all of the scrap.
         fragments = fragments[np.argsort(-(hulls[fragments, 2:] - hulls[fragments, :2]).prod(1))]
-        needed = [f for at, f in enumerate(fragments) if (_overhang(hulls[f], windows[fragments[:at]]) > 0).all()]
+        needed = [f for at, f in enumerate(fragments) if (overhang(hulls[f], windows[fragments[:at]]) > 0).all()]
         result[number] = _join(polygons[needed])
     return result, result_scores, chosen
 
@@ -204,11 +159,3 @@ def _join(fragments: np.ndarray) -> np.ndarray:
     angles = polygon_to_rbox(torch.from_numpy(fragments))[:, 4].tolist()
     candidates = np.array([rectangle_around(fragments.reshape(-1, 2), angle) for angle in angles])
     return candidates[polygon_area(torch.from_numpy(candidates)).argmin()]
-
-
-def rectangle_around(points: np.ndarray, angle: float) -> np.ndarray:
-    """The rectangle (4, 2) at `angle` around points (K, 2)."""
-    frame = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
-    turned = points @ frame
-    (left, top), (right, bottom) = turned.min(0), turned.max(0)
-    return np.array([[left, top], [right, top], [right, bottom], [left, bottom]]) @ frame.T

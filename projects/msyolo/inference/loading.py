@@ -24,7 +24,11 @@ _STOCK_SIZE = 1024
 
 def load_model(path: str | Path) -> tuple[Any, Card]:
     """The detector in a checkpoint, on the CPU and in evaluation mode, with its classes and sizes."""
-    checkpoint = read_checkpoint(path)
+    return stored_model(read_checkpoint(path), path)
+
+
+def stored_model(checkpoint: Mapping[str, Any], path: str | Path) -> tuple[Any, Card]:
+    """As `load_model`, for a `checkpoint` that has been read from `path`."""
     settings, data = checkpoint["meta"].get("settings"), checkpoint["meta"].get("dataset_meta")
     if not (isinstance(settings, Mapping) and "model" in settings and isinstance(data, Mapping)):
         raise UserError(f"{path} does not carry its config and classes as data, as those from tools/train.py do.")

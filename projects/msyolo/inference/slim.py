@@ -10,14 +10,15 @@ from msyolo.engine.checkpoint import describe, read_checkpoint
 from msyolo.errors import UserError
 from msyolo.formats.atomic import replacing
 
-from .loading import load_model
+from .loading import stored_model
 from .vetting import vetted
 
 
 def write_slim(checkpoint: str | Path, out: Path, imgsz: int | None) -> str:
     if out.exists():  # it may be the only copy of a run
         raise UserError(f"{out} exists. Choose another --out, or delete it.")
-    model, card = load_model(checkpoint)
+    stored = read_checkpoint(checkpoint)
+    model, card = stored_model(stored, checkpoint)
     # Biases and BatchNorm's statistics are few, and a variance can lie outside float16's range.
     weights = {
         key: tensor.half() if tensor.is_floating_point() and tensor.ndim > 1 else tensor
@@ -25,7 +26,7 @@ def write_slim(checkpoint: str | Path, out: Path, imgsz: int | None) -> str:
     }
     if overflowing := [key for key, tensor in weights.items() if not tensor.isfinite().all()]:
         raise UserError(f"{out} was not written, as {overflowing[0]} is too large for half precision.")
-    config, scope = vetted(read_checkpoint(checkpoint)["meta"]["settings"])
+    config, scope = vetted(stored["meta"]["settings"])
     learned = asdict(card.resized(imgsz))
     size = learned.pop("imgsz")
     loader = {"dataset": {"pipeline": [{"type": "msyolo.LoadSample", "size": size}]}}

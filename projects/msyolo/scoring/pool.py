@@ -9,7 +9,7 @@ import torch
 
 from ..errors import UserError
 from ..geometry import polygon_area, polygon_iou, polygon_to_hbox, polygon_to_rbox, probiou, rbox_to_polygon
-from ..geometry.tiles import meeting_pairs
+from ..geometry.windows import meeting_pairs
 from .matching import Pairs
 from .records import Detections, Truth
 
