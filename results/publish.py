@@ -60,7 +60,7 @@ def _named(records: list[Record], config: Path) -> Record:
 
 
 def _attention_memory(name: str) -> Table:
-    records = read_json(ROOT / "results" / "speed" / f"{name}.json")
+    records = _read(f"speed/{name}")
     header = ["Input", "Haar", "Measured, whole block (MB)", "Computed, N x N weights alone (MB)"]
     lines = [
         [

@@ -15,7 +15,7 @@ def main() -> None:
     parser.add_argument("--json", action="store_true", help="print the scores as JSON, and nothing else")
     arguments = parser.parse_args()
     with as_tool(stack=False):
-        from msyolo.evaluation.results import read_results
+        from msyolo.evaluation.reading import read_results
         from msyolo.formats import read_dataset
         from msyolo.scoring import format_table
 

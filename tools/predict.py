@@ -4,6 +4,7 @@ import argparse
 from functools import partial
 
 from msyolo.cli import as_tool, positive
+from msyolo.defaults import SCORE_THR
 from msyolo.weights import SHIPPED
 
 
@@ -12,7 +13,9 @@ def main() -> None:
     parser.add_argument("checkpoint", help=f"a .pth, an .onnx, or shipped weights: {', '.join(SHIPPED)}")
     parser.add_argument("patterns", metavar="input", nargs="+", help="a file, a folder or a glob")
     parser.add_argument("--out", metavar="DIR", required=True)
-    parser.add_argument("--score-thr", metavar="X", type=float, default=0.25, help="the lowest score; default: 0.25")
+    parser.add_argument(
+        "--score-thr", metavar="X", type=float, default=SCORE_THR, help="the lowest score; default: %(default)s"
+    )
     parser.add_argument("--bands", metavar="N", nargs="+", type=positive, help="one, or red, green and blue, from 1")
     parser.add_argument("--tile", metavar="PX", type=positive, help="a window's side; default: a training image's")
     parser.add_argument("--overlap", metavar="PX", type=int, help="between windows; default: a quarter of their side")

@@ -8,7 +8,9 @@ from mmengine.dataset import pseudo_collate
 from mmengine.registry import DATASETS, MODELS, DefaultScope
 
 from msyolo.engine import AutoAmpOptimWrapper
+from msyolo.engine.checkpoint import plain
 from msyolo.engine.editing import nested
+from msyolo.engine.switches import check_switches
 from msyolo.engine.training import configure
 from msyolo.evaluation.metric import to_detections
 
@@ -33,6 +35,7 @@ def configured_strides(model):
 @pytest.mark.parametrize("path", DETECTORS, ids=lambda path: path.stem)
 def test_a_step_with_and_without_objects_then_a_prediction(path, scenes):
     cfg, _ = configure(path, scenes, SIZE)
+    as_written = plain(cfg.model)
     shrink(cfg.model)
     with DefaultScope.overwrite_default_scope(cfg.default_scope):
         model = torch.nn.Module.to(MODELS.build(cfg.model), memory_format=torch.channels_last)
@@ -57,6 +60,7 @@ def test_a_step_with_and_without_objects_then_a_prediction(path, scenes):
     found = to_detections(result.pred_instances)
     assert len(found.scores) > 0 and found.polygons.shape[1:] == (4, 2) and set(found.labels) <= {0, 1, 2}
     assert all(each == strides[: len(each)] for each in configured_strides(cfg.model))
+    check_switches(plain(cfg.model), as_written, path)  # a checkpoint stores the config as building has left it
 
 
 def test_mixed_precision_ends_before_an_mmrotate_head(build):

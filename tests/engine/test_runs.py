@@ -141,7 +141,9 @@ def test_a_datasets_classes_map_to_the_checkpoints_by_name(config, checkpoint, s
     [
         ("model.backbone.wtconv.basis", "db4", "trained with model.backbone.wtconv.basis=haar, but the config has db4"),
         ("model.neck.mix_blocks", [], "trained with model.neck.mix_blocks"),
-        ("model.bbox_head.type", "msyolo.YOLOHead", "does not fit"),
+        ("model.bbox_head.type", "msyolo.YOLOHead", "trained with model.bbox_head.type=msyolo.YOLOOBBHead"),
+        ("model.bbox_head.strides", [4, 8, 16], "trained with model.bbox_head.strides=its default"),
+        ("model.data_preprocessor.bgr_to_rgb", False, "trained with model.data_preprocessor.bgr_to_rgb=True"),
         ("model.neck.type.deeper", 1, "cannot set model.neck.type.deeper"),
     ],
 )

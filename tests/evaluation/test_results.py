@@ -7,8 +7,9 @@ from PIL import Image
 
 from msyolo.errors import UserError
 from msyolo.evaluation.drawing import draw_detections
+from msyolo.evaluation.reading import read_results
 from msyolo.evaluation.report import write_report
-from msyolo.evaluation.results import Results, read_results
+from msyolo.evaluation.results import Results
 from msyolo.formats import read_dataset, write_task1
 from msyolo.scoring import Detections, Truth
 
@@ -94,3 +95,9 @@ def test_another_tool_may_name_an_image_by_a_stem_that_other_splits_repeat(tmp_p
         (tmp_path / split / "1.txt").write_text("10 10 50 10 50 30 10 30 ship")
     write_task1(tmp_path / "found", ["ship"], [(name, BOX, [0.9], [0])])
     assert read_results(read_dataset(tmp_path), tmp_path / "found")[0].scores["mAP50"] == 1
+
+
+def test_classes_that_the_font_cannot_write_are_drawn_by_number():
+    found = Detections(np.array([[[90.0, 90], [200, 90], [200, 150], [90, 150]]]), np.array([0.9]), np.array([0]))
+    pictures = [draw_detections(np.zeros((512, 512, 3), np.uint8), found, [name]) for name in ("船", "class 0", "ship")]
+    assert pictures[0] == pictures[1] != pictures[2]

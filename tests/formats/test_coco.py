@@ -108,6 +108,11 @@ def test_two_folders_that_fit_equally_are_named(folder):
         read_dataset(folder({"sar/a.jpg": None, "night/a.jpg": None, "set.json": coco()}))
 
 
+def test_a_val_file_is_read_alone_where_no_file_trains(folder):
+    root = folder({"val.json": coco(), "test.json": coco(name="b.jpg"), "images/a.jpg": None, "images/b.jpg": None})
+    assert [sample.name for sample in read_dataset(root / "val.json").samples] == ["a"]
+
+
 def test_a_file_without_annotations_is_an_unlabelled_split(folder):
     files = {"train.json": coco(), "test.json": coco(name="b.jpg", annotations=None)}
     data = read_dataset(folder(files | {"images/a.jpg": None, "images/b.jpg": None}))

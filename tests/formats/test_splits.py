@@ -132,6 +132,11 @@ def test_other_labels_do_not_make_cocos_own_layout_ambiguous(folder, extra):
     assert (data.format, letters(data)) == ("coco", ["a", "b", ""])
 
 
+def test_images_that_only_trainval_names_are_noted(folder):
+    data = read_dataset(folder(lists(train="ab", trainval="abcd", test="e")))
+    assert letters(data) == ["ab", "", "e"] and "in neither train nor val, are left out (2)" in data.notes[0]
+
+
 def test_a_val_folder_that_links_to_train(folder):
     root = folder(yolo(train="abcde"))
     for side in ("images", "labels"):

@@ -123,6 +123,23 @@ def test_a_damaged_scene_leaves_no_half_dataset(source, tmp_path):
     assert not any((tmp_path / "out").iterdir())
 
 
+def test_a_scrap_in_a_tiles_first_pixel_does_not_make_the_tiles_unreadable(folder):
+    label = "45.3 33.3 49.4 33.3 49.4 37.4 45.3 37.4 ship"  # of which the tile at (48, 36) sees 1.4 x 1.4 px
+    root = folder({"in/train/images/1.png": None, "in/train/labelTxt/1.txt": label})
+    write_tileset(read_dataset(root / "in"), root / "out", 64, 16)
+    counts = {tile.name: len(tile.labels) for tile in read_dataset(root / "out").samples}
+    assert (counts["1__64__0___0"], counts["1__64__48___36"]) == (1, 0)
+
+
+@pytest.mark.parametrize("numbers", [range(11), [0, 2, 3]])
+def test_numbered_classes_keep_their_numbers_under_the_classes_of_their_tiles(folder, numbers):
+    text = "".join(f"{number} .5 .5 .1 .1\n" for number in numbers)
+    root = folder({"in/images/train/1.png": None, "in/labels/train/1.txt": text})
+    write_tileset(read_dataset(root / "in"), root / "out", 256)
+    data = read_dataset(root / "in", read_dataset(root / "out").classes)
+    assert [int(data.classes[label]) for label in data.samples[0].labels] == list(numbers)
+
+
 def test_an_unlabelled_scene_does_not_replace_a_labelled_one_of_its_name(folder):
     files = {"in/val/images/1.png": None, "in/test/images/1.png": None, "in/val/labelTxt/1.txt": "4 4 9 4 9 9 4 9 ship"}
     root = folder(files)

@@ -30,7 +30,7 @@ def test_unnamed_indices_count_through_the_given_classes(folder):
     for classes in (("port", "airport"), read_dataset(root).classes):
         data = read_dataset(root, classes)
         assert (data.classes, data.split("all")[0].labels.tolist()) == (classes, [1])
-        assert "does not name its classes" in data.notes[-1]
+        assert ("does not name its classes" in data.notes[-1]) == ("port" in classes)
     with pytest.raises(UserError, match=r"a\.txt:1: unknown class '1'.*airport"):
         read_dataset(root, ["airport"])
 
@@ -86,8 +86,10 @@ def test_a_split_path_that_does_not_exist_is_noted(folder):
     assert "data.yaml:2: the test path 'gone' is not in" in note
 
 
-def test_images_outside_the_split_folders_are_noted(folder):
-    data = read_dataset(folder(files("{}/train/a", "{}/b")))
+@pytest.mark.parametrize("card", [{}, {"data.yaml": "train: images/train"}])
+@pytest.mark.parametrize("outside", ["{}/b", "{}/extra/b"])
+def test_images_outside_the_split_folders_are_noted(folder, card, outside):
+    data = read_dataset(folder(files("{}/train/a", outside) | card))
     assert split_names(data) == [["a"], [], []]
     assert "in no split" in data.notes[0]
 

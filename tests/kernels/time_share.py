@@ -18,6 +18,7 @@ from mmengine.registry import DATASETS, MODELS, init_default_scope
 from msyolo.benchmark.synthetic import write_scenes
 from msyolo.engine.training import configure
 from msyolo.kernels.extension import Extension
+from msyolo.nn.winograd import use_winograd
 
 BASELINES = Path(__file__).parents[2] / "configs/baselines"
 
@@ -46,6 +47,7 @@ def measure(config, data, imgsz, steps, spent):
     cfg.model.backbone.init_cfg = None
     torch.manual_seed(0)
     model = MODELS.build(cfg.model)
+    use_winograd(model)
     model.init_weights()
     torch.nn.Module.to(model, memory_format=torch.channels_last).train()
     dataset = DATASETS.build(cfg.train_dataloader.dataset)

@@ -48,7 +48,8 @@ def test_a_config_that_initialises_conv2d_layers_still_reaches_them():
 
 @pytest.mark.parametrize("shape", [(0, 64, 24, 24), (64, 24, 24)])
 def test_an_empty_batch_and_a_lone_image_train(shape):
-    conv = winograd.Conv3x3(64, 64)
+    conv = nn.Conv2d(64, 64, 3, padding=1)
+    winograd.use_winograd(conv)
     y = conv(torch.randn(shape))
     y.sum().backward()
     assert y.shape == shape and conv.weight.grad.isfinite().all()

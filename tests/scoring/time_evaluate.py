@@ -14,7 +14,7 @@ import cv2
 import numpy as np
 import torch
 
-from msyolo.evaluation.results import read_results
+from msyolo.evaluation.reading import read_results
 from msyolo.formats import read_dataset, write_task1
 from msyolo.geometry import rbox_to_polygon
 from msyolo.scoring import paired_bootstrap

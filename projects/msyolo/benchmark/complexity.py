@@ -11,10 +11,9 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 from torch.utils.flop_counter import FlopCounterMode, conv_flop_count
 
+from msyolo.defaults import SCORE_THR
 from msyolo.inference.openmmlab import StockNetwork
 from msyolo.nn import count_parameters
-
-from .timing import SCORE_THR
 
 
 class _LiveBytes(TorchDispatchMode):

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from mmengine import Config
 
+from msyolo.defaults import SCORE_THR
 from msyolo.engine.checkpoint import LAST, read_checkpoint
 from msyolo.engine.editing import input_size, kind, load_config, merge_options, nested, set_num_classes
 from msyolo.engine.testing import test
@@ -25,7 +26,7 @@ from .isolation import peak_memory_mb
 from .pictures import draw
 from .selection import Selection, spread
 from .suite import Row
-from .timing import SCORE_THR, describe_machine, staged, time_calls
+from .timing import describe_machine, staged, time_calls
 
 
 def row_config(row: Row) -> Config:

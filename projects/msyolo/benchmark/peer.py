@@ -12,6 +12,7 @@ import numpy as np
 import torch
 import yaml
 
+from msyolo.defaults import SCORE_THR
 from msyolo.engine.conversion import ULTRALYTICS_OFFLINE
 from msyolo.formats import Sample, read_image
 from msyolo.inference.runtimes import open_session
@@ -19,7 +20,7 @@ from msyolo.inference.runtimes import open_session
 from .complexity import count
 from .isolation import hand_over
 from .speed_jobs import Terms, epoch_state, take_turns
-from .timing import SCORE_THR, STAGES
+from .timing import STAGES
 
 _REPORTERS = ("sync", "clearml", "comet", "dvc", "mlflow", "raytune", "tensorboard", "wandb")
 

@@ -9,10 +9,11 @@ import jinja2
 import numpy as np
 from matplotlib.figure import Figure
 
+from msyolo.defaults import SCORE_THR
+
 from .files import write_text
 from .plots import accuracy_against_speed, colour, precision_recall
 from .tables import Record, finished, mean_score, tables
-from .timing import SCORE_THR
 
 _PAGE = """<!doctype html>
 <html lang="en">

@@ -76,7 +76,7 @@ class Run:
         return {"folder": self.name, "training": training, **scored, **resampled}
 
     def cost(self, imgsz: int | None, images: Sequence[np.ndarray], again: bool) -> dict[str, Any]:
-        """The finished run's size, and its speed and memory on the machine that made it."""
+        """The finished run's size, and its speed and memory on this machine, or as recorded if it is reused."""
         if self.reused:
             return self.reused.cost
         path = self.tested / f"timed-{digest(describe_machine())}.json"

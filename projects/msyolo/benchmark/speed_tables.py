@@ -4,9 +4,11 @@ import statistics
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from msyolo.defaults import SCORE_THR
+
 from .markup import Table
 from .tables import Record
-from .timing import SCORE_THR, STAGES
+from .timing import STAGES
 
 
 def speed_tables(results: Record) -> list[Table]:

@@ -7,6 +7,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from msyolo.formats.dota import line_of
+
 SYNTHETIC = "SYNTHETIC scenes, which say nothing about real images"
 """What a table calls this data."""
 
@@ -97,15 +99,15 @@ def draw_scene(rng: np.random.Generator, size: int) -> tuple[Any, list[tuple[str
     return image.clip(0, 255).astype(np.uint8), objects
 
 
-def write_scenes(root: Path, counts: dict[str, int], size: int, seed: int = 0) -> None:
+def write_scenes(root: Path, counts: dict[str, int], size: int) -> None:
     """Write `counts[split]` scenes for each split, in DOTA's layout."""
-    rng = np.random.default_rng(seed)
+    rng = np.random.default_rng(0)
     for split, count in counts.items():
         images, labels = root / split / "images", root / split / "labelTxt"
         images.mkdir(parents=True)
         labels.mkdir()
         for index in range(count):
             image, objects = draw_scene(rng, size)
-            lines = [f"{' '.join(f'{x:.2f}' for x in corners.flat)} {name} 0\n" for name, corners in objects]
+            lines = [line_of(corners.flat, name, 0) for name, corners in objects]
             (images / f"{split}{index:04}.png").write_bytes(cv2.imencode(".png", image)[1].tobytes())
             (labels / f"{split}{index:04}.txt").write_text("".join(lines))

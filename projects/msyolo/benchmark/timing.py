@@ -9,13 +9,13 @@ from functools import partial
 import numpy as np
 import torch
 
+from msyolo.defaults import SCORE_THR
 from msyolo.formats import Sample
 from msyolo.formats.images import open_image
 from msyolo.inference.predictor import Predictor
 
 from .selection import some_of
 
-SCORE_THR = 0.25
 STAGES = ("preprocess", "network", "postprocess")
 _IMAGES, _MAX_SIDE = 8, 1024
 

@@ -9,9 +9,10 @@ from mmengine.dataset import BaseDataset
 from mmengine.logging import print_log
 
 from msyolo.errors import UserError
-from msyolo.formats import Sample, read_dataset
+from msyolo.formats import Dataset, Sample, read_dataset
+from msyolo.formats.records import median_side, select
 from msyolo.formats.scenes import Tile, cut_scene, default_overlap
-from msyolo.formats.tileset import Placement, Scene, learned_scale, scored_scenes, select, tile_side
+from msyolo.formats.tileset import Placement, Scene, scored_scenes, tile_side
 from msyolo.geometry import order_corners
 from msyolo.registry import DATASETS
 from msyolo.scoring import Truth
@@ -38,6 +39,12 @@ def _record(sample: Sample) -> dict[str, Any]:
         "width": sample.width,
         "instances": _instances(sample),
     }
+
+
+def learned_scale(dataset: Dataset, samples: Sequence[Sample], tile: int | None) -> dict[str, Any]:
+    """`tiled` and `image_side`, as in a checkpoint, for a model that reads `samples` whole or as `tile` px tiles."""
+    side = tile_side(dataset) or tile
+    return {"tiled": bool(side), "image_side": side or median_side(samples)}
 
 
 @DATASETS.register_module()

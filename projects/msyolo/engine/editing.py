@@ -128,13 +128,17 @@ def set_num_classes(cfg: Config, count: int) -> None:
             node.num_classes = count
 
 
+def miscounting_head(model: Any, classes: Sequence[str]) -> Any:
+    """The first part of a `model` config whose `num_classes` is not that of `classes`, or None."""
+    return next((node for node in nested(model) if node.get("num_classes", len(classes)) != len(classes)), None)
+
+
 def check_num_classes(cfg: Config, classes: Sequence[str]) -> None:
-    for node in nested(cfg.get("model")):
-        if node.get("num_classes", len(classes)) != len(classes):
-            raise UserError(
-                f"{kind(node)} has num_classes={node.num_classes}, but the data has {len(classes)}: "
-                f"{', '.join(classes)}. Correct the config, or pass --data, which sets it."
-            )
+    if head := miscounting_head(cfg.get("model"), classes):
+        raise UserError(
+            f"{kind(head)} has num_classes={head.num_classes}, but the data has {len(classes)}: "
+            f"{', '.join(classes)}. Correct the config, or pass --data, which sets it."
+        )
 
 
 def drop_validation(cfg: Config) -> None:

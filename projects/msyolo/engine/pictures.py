@@ -8,6 +8,7 @@ from mmengine.hooks import Hook
 from mmengine.runner import Runner
 
 from msyolo.datasets.crops import RecordReader
+from msyolo.defaults import SCORE_THR
 from msyolo.evaluation.drawing import draw_detections
 from msyolo.evaluation.metric import to_detections
 from msyolo.formats.atomic import replacing
@@ -17,10 +18,10 @@ from msyolo.registry import HOOKS
 
 @HOOKS.register_module()
 class PicturesHook(Hook):
-    """Save each test image, or each tile of a scene, with its detections above `score_thr`, as `out_dir`/<name>.jpg."""
+    """Save each test image, or each tile of a scene, with its detections above `SCORE_THR`, as `out_dir`/<name>.jpg."""
 
-    def __init__(self, out_dir: str, score_thr: float = 0.25) -> None:
-        self.out_dir, self.score_thr = Path(out_dir), score_thr
+    def __init__(self, out_dir: str) -> None:
+        self.out_dir = Path(out_dir)
         self._reader = RecordReader()
 
     def before_test(self, runner: Runner) -> None:
@@ -35,6 +36,6 @@ class PicturesHook(Hook):
         own = len(range(rank, len(loader.dataset), processes))
         for sample in outputs[: max(own - batch_idx * loader.batch_sampler.batch_size, 0)]:
             found, image = to_detections(sample.pred_instances), self._reader.read(sample.img_path, sample.crop)
-            picture = draw_detections(image, found.take(found.scores >= self.score_thr), classes)
+            picture = draw_detections(image, found.take(found.scores >= SCORE_THR), classes)
             with replacing(self.out_dir / f"{sample.img_id}.jpg") as partial:
                 picture.save(partial, "JPEG", quality=92)

@@ -75,7 +75,7 @@ class Runner(BaseRunner):
     def load_checkpoint(self, filename: str, *args: Any, **kwargs: Any) -> dict[str, Any]:
         checkpoint = read_checkpoint(filename)
         checkpoint["meta"].pop("config", None)  # mmengine's resume would execute this text
-        if self._train_loop is not None and not self._resume:
+        if not self._resume:
             self._keep_what_fits(checkpoint, filename)
         else:
             check_fit(self.bare_model, checkpoint["state_dict"], filename)

@@ -1,7 +1,6 @@
 """Testing, from the arguments of `tools/test.py`."""
 
 import json
-from collections import ChainMap
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -21,9 +20,8 @@ from .data import DATASET, METRIC, innermost, point_at, test_loader
 from .editing import cap_workers, drop_validation, input_size, kind, load_config, merge_options, nested, set_input_size
 from .progress import announce
 from .runner import Runner, add_hooks
+from .switches import check_switches
 from .tiling import tile_for_testing
-
-_TRAINING_ONLY = ("init_cfg", "frozen_stages", "norm_eval", "with_cp", "_scope_")
 
 
 def test(
@@ -53,7 +51,8 @@ def test(
         set_input_size(cfg, size)
     cap_workers(cfg)
     merge_options(cfg, options)  # again, so that they also win over the edits above
-    _check_switches(cfg, settings, checkpoint)
+    if "model" in settings:
+        check_switches(settings["model"], cfg.model, checkpoint)
     cfg.test_dataloader.dataset.split = split
     notes = _prepare_data(cfg, folder, learned)
 
@@ -104,29 +103,6 @@ def _read_data(cfg: Config, data: str | Path | None, settings: dict[str, Any], c
         if data is None:
             raise UserError(f"There is no dataset at {' or '.join(dict.fromkeys(roots))}. Give --data PATH.")
     return read_dataset(data, classes or own.get("metainfo", {}).get("classes"))
-
-
-def _switches(node: Any, name: str) -> dict[str, Any]:
-    """The settings under `node` that shape its output, by dotted name."""
-    if isinstance(node, list | tuple) and any(isinstance(item, Mapping) for item in node):
-        node = dict(enumerate(node))
-    if not isinstance(node, Mapping):
-        value = list(node) if isinstance(node, tuple) else node
-        return {} if value in (None, []) else {name: value}
-    children = (_switches(child, f"{name}.{key}") for key, child in node.items() if key not in _TRAINING_ONLY)
-    return dict(ChainMap(*children))
-
-
-def _check_switches(cfg: Config, settings: dict[str, Any], checkpoint: str | Path) -> None:
-    """Some switches, such as the wavelet basis, change no weight's shape, so weights that fit can still be wrong."""
-    for part in ("backbone", "neck") if "model" in settings else ():
-        trained, given = (_switches(model.get(part), f"model.{part}") for model in (settings["model"], cfg.model))
-        for key in sorted(trained | given):
-            if trained.get(key) != given.get(key):
-                raise UserError(
-                    f"{checkpoint} was trained with {key}={trained.get(key, 'its default')}, but the config has "
-                    f"{given.get(key, 'the default')}. Give the run's own config.py, or match it with --cfg-options."
-                )
 
 
 def _drop_training(cfg: Config) -> None:

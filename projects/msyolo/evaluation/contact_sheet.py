@@ -15,7 +15,7 @@ from msyolo.formats.outside import check_outside, lies_in
 from msyolo.formats.problems import Problems
 from msyolo.formats.summary import object_sizes
 
-from .drawing import colour
+from .drawing import colour, drawable_name, outline
 
 _COLUMNS, _ROWS = 4, 3
 _CELL, _CAPTION = 480, 22
@@ -83,14 +83,14 @@ def _cell(sample: Sample, row: int, classes: tuple[str, ...]) -> Image.Image:
     pen, font = ImageDraw.Draw(picture), ImageFont.load_default(14)
     polygons, corners = (sample.polygons - (x1, y1)) * zoom, {}
     for polygon, label, difficult in zip(polygons, sample.labels.tolist(), sample.difficult, strict=True):
-        pen.line([*polygon.flatten().tolist(), *polygon[0].tolist()], colour(label), width=1 if difficult else 2)
+        outline(pen, polygon, label, width=1 if difficult else 2)
         if ((polygon.mean(0) > 0) & (polygon.mean(0) < picture.size)).all():
             corners[label] = polygon.min(0).tolist()
     for label, (left, top) in corners.items():  # each class is named once, so that crowds stay visible
-        name = classes[label] if classes[label].isascii() else f"class {label}"  # the font is Latin only
-        where = max(min(left, picture.width - pen.textlength(name[:40], font)), 0), max(top - 17, 0)
+        name = drawable_name(classes, label)
+        where = max(min(left, picture.width - pen.textlength(name, font)), 0), max(top - 17, 0)
         pale = tuple((part + 255) // 2 for part in colour(label))
-        pen.text(where, name[:40], pale, font, stroke_width=1, stroke_fill="black")
+        pen.text(where, name, pale, font, stroke_width=1, stroke_fill="black")
     cell = Image.new("RGB", (_CELL, _CELL + _CAPTION), (32, 32, 32))
     cell.paste(picture, (2, _CAPTION))
     part = "" if view == (0, 0, sample.width, sample.height) else f", showing x {x1}-{x2}, y {y1}-{y2}"

@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+from msyolo.defaults import SCORE_THR
 from msyolo.formats.atomic import replacing
 from msyolo.formats.task1 import write_task1, zip_task1
 from msyolo.scoring.confusion import confusion_matrix
@@ -12,7 +13,6 @@ from .results import Results
 
 METRICS, PREDICTIONS, SUBMISSION = "metrics.json", "predictions", "submission.zip"
 _CHARTS = "pr_curve.png", "f1_curve.png", "confusion_matrix.png"
-_USUAL_CONFIDENCE = 0.25
 
 
 def write_report(results: Results, out: Path, labelled: bool) -> None:
@@ -28,7 +28,7 @@ def write_report(results: Results, out: Path, labelled: bool) -> None:
         zip_task1(out / PREDICTIONS, out / SUBMISSION)
         return
     best = results.scores["f1_confidence"]
-    confidence = _USUAL_CONFIDENCE if best is None else best
+    confidence = SCORE_THR if best is None else best
     confident = [found.take(found.scores >= confidence) for found in results.detections]
     counts = confusion_matrix(results.truths, confident, len(results.classes))
     pr_curve, f1_curve, matrix = (out / name for name in _CHARTS)

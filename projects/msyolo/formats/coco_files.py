@@ -49,7 +49,7 @@ def family_of(path: Path) -> tuple[Path, dict[str, Path]]:
             for files in families(root):
                 if len(files) > 1 and path in files.values():
                     own = {split: file for split, file in files.items() if file == path}
-                    return _above_labels(root), files if path == next(iter(files.values())) else own
+                    return _above_labels(root), files if path == files.get("train", files.get("trainval")) else own
     return _above_labels(path.parent), {split_of(path.stem): path}
 
 

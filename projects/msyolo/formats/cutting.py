@@ -14,7 +14,9 @@ import cv2
 from tqdm import tqdm
 
 from msyolo.errors import UserError
+from msyolo.formats.dota import line_of
 from msyolo.formats.images import open_image
+from msyolo.formats.labels import FIRST_PIXEL
 from msyolo.formats.outside import check_outside
 from msyolo.formats.records import Dataset, Sample
 from msyolo.formats.scenes import cut_scene, default_overlap, read_tile
@@ -84,8 +86,9 @@ def _write_scene(
                 (folder / "images" / f"{tile.name}.png").write_bytes(encoded.tobytes())
                 rows = zip(tile.polygons * (size / side), tile.labels, tile.difficulties, strict=True)
                 text = "".join(
-                    f"{' '.join(f'{value:.2f}' for value in polygon.flat)} {classes[label]} {difficulty}\n"
+                    line_of(polygon.flat, classes[label], difficulty)
                     for polygon, label, difficulty in rows
+                    if abs(polygon.flat[1:]).max() >= FIRST_PIXEL  # a scrap in the corner would read as normalised
                 )
                 if labelled:
                     (folder / "labelTxt" / f"{tile.name}.txt").write_text(text, encoding="utf-8")

@@ -8,6 +8,7 @@ Header lines such as `gsd:0.26` are skipped. The classes are the names that occu
 """
 
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -36,6 +37,11 @@ def fits(folders: Folders) -> bool:
 
 def parse(path: Path, image: Path, size: Size | None, problems: Problems) -> list[Label]:
     return problems.each(path, lambda row: _label(path, *row), read_lines(path))
+
+
+def line_of(corners: Iterable[float], name: str, last: object) -> str:
+    """A line to write. `name` has no space, and `last` is a difficulty or a score."""
+    return f"{' '.join(f'{value:.2f}' for value in corners)} {name} {last}\n"
 
 
 def _label(path: Path, line: int, text: str) -> Label | None:

@@ -9,7 +9,7 @@ In each, the label files may also lie beside the images.
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -57,25 +57,32 @@ class Folders(NamedTuple):
             return listed_splits(lists, [entry for entries in found.values() for entry in entries], problems)
         if UNSPLIT in found:
             return dated_splits(self.root, self._list_folders(), found[UNSPLIT])
-        self._warn_of_unused(problems)
+        self.warn_of_unused((), problems)
         return found
 
-    def _warn_of_unused(self, problems: Problems) -> None:
-        """Images that lie beside the splits' folders, as in `images/`, `images/extra/` or `extra/images/`."""
+    def warn_of_unused(self, read: Iterable[Entry], problems: Problems) -> None:
+        """Images that lie beside the splits' folders, as in `images/`, `images/extra/` or `extra/images/`.
+
+        `read` are the images that a YAML file placed, whose folders are in a split too.
+        """
         top = {name: path for name, path in subfolders(self.root).items() if os.access(path, os.R_OK)}  # lost+found
         shared = first(top, IMAGE_FOLDERS)
         others = [*subfolders(shared).values(), *(first(subfolders(path), IMAGE_FOLDERS) for path in top.values())]
         used = {path for images, _ in self.pairs.values() for path in images}
+        used |= {entry.image.parent for entry in read}
         for folder in filter(None, [shared, *others]):
             if folder not in used and (loose := names(folder, IMAGE_SUFFIXES)):
                 message = f"the images directly in this folder are in no split, and are left out ({len(loose)})."
                 problems.warn("Images in no split are left out", folder, None, message)
 
     def source(self, format_name: str, parse: Parse, classes: Sequence[str] = ()) -> Source:
+        return self.loaded_by(format_name, lambda found: Layout(self.splits(found), parse, classes))
+
+    def loaded_by(self, format_name: str, load: Callable[[Problems], Layout]) -> Source:
         paths = list(self.examples()) if self.beside else self.labels[:1]
         match = None if self.beside else LABEL_FOLDER.fullmatch(self.label_name.casefold())
         spare = bool(match and match["variant"])
-        return Source(format_name, self.root, paths, lambda found: Layout(self.splits(found), parse, classes), spare)
+        return Source(format_name, self.root, paths, load, spare)
 
     @property
     def label_name(self) -> str:

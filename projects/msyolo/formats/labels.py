@@ -8,6 +8,7 @@ from typing import NamedTuple
 from msyolo.formats.text import LineError, quote
 
 MAX_COORDINATE = 1e6
+FIRST_PIXEL = 1.5
 
 # Tiling tools write 2 for an object that a seam cuts.
 _DIFFICULT = {"0": False, "1": True, "2": True, "false": False, "true": True}
@@ -54,4 +55,4 @@ def turned_corners(cx: float, cy: float, w: float, h: float, angle: float) -> li
 
 def are_fractions(values: Sequence[float]) -> bool:
     """Whether coordinates look normalised, since no object is labelled inside an image's first pixel."""
-    return all(abs(value) < 1.5 for value in values) and any(value % 1 for value in values)
+    return all(abs(value) < FIRST_PIXEL for value in values) and any(value % 1 for value in values)

@@ -26,7 +26,8 @@ def read_dataset(root: str | Path, classes: Sequence[str] | None = None) -> Data
         root: The dataset's folder in any supported layout, a COCO .json or a YOLO .yaml. Where a folder holds
             several sets of labels, the path of one of them.
         classes: If given, labels index this order, matched by name in any letter case, and an object of another
-            class is an error. Where the dataset numbers its classes without naming them, its numbers index this order.
+            class is an error. Where the dataset numbers its classes without naming them, its numbers index this order,
+            unless each of them is one of these names.
     """
     problems = Problems()
     try:
@@ -62,9 +63,11 @@ def read_past_errors(root: Path, given: Sequence[str] | None, problems: Problems
     unlabelled = {} if UNSPLIT in layout.splits or not kinds else keep_apart(splits, contents, notes, problems)
 
     classes = Classes.of_dataset(layout.classes, kinds) if given is None else Classes(given)
-    if given is not None and any(isinstance(kind, int) for kind in kinds):
+    # Tiles of a dataset that only numbers its classes have those numbers as names, in another order.
+    by_name = all(classes.find(str(kind)) is not None for kind in kinds)
+    if not by_name and any(isinstance(kind, int) for kind in kinds):
         notes.append(f"The dataset does not name its classes, so 0, 1, ... are taken as: {some(classes.names)}.")
-    indices = {kind: index for kind in kinds if (index := classes.find(kind)) is not None}
+    indices = {kind: index for kind in kinds if (index := classes.find(str(kind) if by_name else kind)) is not None}
     known = ", ".join(classes.names)
     unknown = {
         kind: f"unknown class {quote(str(kind))}. The known classes: {known}." for kind in kinds - indices.keys()

@@ -1,5 +1,6 @@
 """The records that every format is read into."""
 
+import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -43,6 +44,17 @@ class Sample:
     @property
     def longer_side(self) -> int:
         return max(self.width, self.height)
+
+
+def median_side(samples: Sequence[Sample]) -> int:
+    return statistics.median_low(sample.longer_side for sample in samples)
+
+
+def select(samples: list[Sample], indices: int | Sequence[int] | None) -> list[Sample]:
+    """The samples that mmengine's `indices` mean: a list, or the first so many, or the last if negative."""
+    if isinstance(indices, int):
+        return samples[:indices] if indices >= 0 else samples[indices:]
+    return samples if indices is None else [samples[index] for index in indices]
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,9 @@ def standard_splits(layout: Layout, notes: list[str]) -> Splits:
         val = {entry.name for entry in splits["val"]}
         splits["train"] = [entry for entry in dict.fromkeys(found["trainval"]) if entry.name not in val]
         notes.append(f"The train split is trainval{', less the images named in val' if val else ''}.")
+    named = {entry.name for entries in splits.values() for entry in entries}
+    if left := {entry.name for entry in found.get("trainval", ())} - named:
+        notes.append(f"Images that are in trainval, but in neither train nor val, are left out ({len(left)}).")
     return splits
 
 

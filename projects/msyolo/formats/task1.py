@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from msyolo.errors import UserError
 from msyolo.formats.atomic import replacing
-from msyolo.formats.classes import class_key
+from msyolo.formats.classes import Classes
 from msyolo.formats.images import IMAGE_SUFFIXES
 from msyolo.formats.labels import MAX_COORDINATE, numbers
 from msyolo.formats.text import LineError, fold, quote, some
@@ -83,11 +83,11 @@ def _class_files(folder: Path, classes: Sequence[str]) -> tuple[dict[int, Path],
     if not paths:
         raise UserError(f"{folder} holds no Task1_<class>.txt files, such as {_file_names(classes)[0]}.")
     written = {name: label for label, name in enumerate(_file_names(classes))}
-    named = {class_key(name): label for label, name in enumerate(classes)}
+    named = Classes(classes)
     files: dict[int, Path] = {}
     strays = []
     for path in paths:
-        label = written.get(path.name, named.get(class_key(unquote(path.stem[len("Task1_") :]))))
+        label = written.get(path.name, named.find(unquote(path.stem[len("Task1_") :])))
         if label is None:
             strays.append(path)
         elif files.setdefault(label, path) != path:

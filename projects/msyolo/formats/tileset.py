@@ -8,7 +8,6 @@ So any tool can train on the tiles, and ours can merge their detections and scor
 """
 
 import json
-import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -18,10 +17,10 @@ from typing import Any
 import numpy as np
 
 from msyolo.errors import UserError
-from msyolo.formats.classes import class_key
+from msyolo.formats.classes import Classes
 from msyolo.formats.layout import TILE_NAME
 from msyolo.formats.raster import Window
-from msyolo.formats.records import Dataset, Sample
+from msyolo.formats.records import Dataset, Sample, select
 
 MANIFEST = "tiles.json"
 
@@ -45,16 +44,6 @@ class Scene:
 def tile_side(dataset: Dataset) -> int | None:
     """For a folder that `cutting` wrote, the side of its tiles in the scenes' pixels, at its middle scale."""
     return _manifest(dataset).get("side")
-
-
-def median_side(samples: Sequence[Sample]) -> int:
-    return statistics.median_low(sample.longer_side for sample in samples)
-
-
-def learned_scale(dataset: Dataset, samples: Sequence[Sample], tile: int | None) -> dict[str, Any]:
-    """`tiled` and `image_side`, as in a checkpoint, for a model that reads `samples` whole or as `tile` px tiles."""
-    side = tile_side(dataset) or tile
-    return {"tiled": bool(side), "image_side": side or median_side(samples)}
 
 
 def has_foreign_tiles(dataset: Dataset, split: str) -> bool:
@@ -96,13 +85,6 @@ def scored_scenes(dataset: Dataset, split: str, indices: int | Sequence[int] | N
         raise UserError(f"{path} is damaged ({type(error).__name__}: {error}). Cut the scenes again.") from None
 
 
-def select(samples: list[Sample], indices: int | Sequence[int] | None) -> list[Sample]:
-    """The samples that mmengine's `indices` mean: a list, or the first so many, or the last if negative."""
-    if isinstance(indices, int):
-        return samples[:indices] if indices >= 0 else samples[indices:]
-    return samples if indices is None else [samples[index] for index in indices]
-
-
 def _images(dataset: Dataset, split: str) -> list[Sample]:
     return dataset.unlabelled.get(split) or dataset.split(split)
 
@@ -128,14 +110,14 @@ def _parse_manifest(path: Path, stamp: tuple[int, ...]) -> dict[str, Any]:
 def _read_scene(dataset: Dataset, name: str, entry: dict[str, Any], size: int, present: dict[str, Sample]) -> Scene:
     if missing := [tile for tile in entry["tiles"] if tile not in present]:
         raise UserError(f"{dataset.root} lacks the tile {missing[0]}, so the scene {name} cannot be scored whole.")
-    known = {class_key(kind): label for label, kind in enumerate(dataset.classes)}
+    known = Classes(dataset.classes)
     sample = Sample(
         name,
         Path(entry["image"]),
         entry["width"],
         entry["height"],
         np.array(entry["polygons"], np.float32).reshape(-1, 4, 2),
-        np.array([known[class_key(kind)] for kind in entry["classes"]], np.int64),
+        np.array([known.find(kind) for kind in entry["classes"]], np.int64),
         np.array(entry["difficult"], np.bool_),
     )
     places = {

@@ -30,7 +30,7 @@ MAX_CLASSES = 10_000
 
 def sources(folders: Folders) -> list[Source]:
     """One for each YAML file in the folder. `data.yaml` goes before the others."""
-    plain = folders.source("yolo", _parse)._replace(load=partial(_load, folders.root, folders, None))
+    plain = folders.loaded_by("yolo", partial(_load, folders.root, folders, None))
     cards = find_cards(folders.root)
     usual = [card for card in cards if card.stem.casefold() == "data"] or cards
     return [
@@ -63,6 +63,7 @@ def _load(root: Path, folders: Folders | None, card_path: Path | None, problems:
         for split, both in folders.pairs.items():
             if split not in (*splits, UNSPLIT):
                 splits[split] = [entry for entry in pair(*both, ".txt", problems) if entry.image not in train]
+        folders.warn_of_unused([entry for found in splits.values() for entry in found], problems)
     elif folders:
         splits = folders.splits(problems)
     classes = (card and card.names()) or _listed_names([root, *(folders.labels if folders else ())], label_name)
@@ -107,7 +108,7 @@ def _label_folder(root: Path, images: Path, label_name: str) -> Path:
     return subfolders(images).get(label_name.casefold(), images)
 
 
-def _parse(path: Path, image: Path, size: Size | None, problems: Problems, classes: Sequence[str] = ()) -> list[Label]:
+def _parse(path: Path, image: Path, size: Size | None, problems: Problems, classes: Sequence[str]) -> list[Label]:
     return problems.each(path, lambda row: _label(path, *row, size or (1, 1), classes), read_lines(path))
 
 

@@ -13,6 +13,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from msyolo.defaults import SCORE_THR
 from msyolo.errors import UserError
 from msyolo.formats.georeference import read_georeference
 from msyolo.formats.images import open_image
@@ -55,7 +56,7 @@ class Detector:
     def __call__(
         self,
         image: str | Path | NDArray[Any],
-        score_thr: float = 0.25,
+        score_thr: float = SCORE_THR,
         *,
         bands: Sequence[int] | None = None,
         tile: int | None = None,

@@ -9,7 +9,7 @@ from mmengine.registry import MODELS, DefaultScope
 from torch import Tensor, nn
 
 from msyolo.engine.checkpoint import check_fit, read_checkpoint
-from msyolo.engine.editing import input_size, nested
+from msyolo.engine.editing import input_size, miscounting_head, nested
 from msyolo.errors import UserError
 from msyolo.weights import locate
 
@@ -38,7 +38,7 @@ def stored_model(checkpoint: Mapping[str, Any], path: str | Path) -> tuple[Any, 
     try:
         config, scope = vetted(settings)
         card = _card(settings, data)
-        if any(node.get("num_classes", len(card.classes)) != len(card.classes) for node in nested(config)):
+        if miscounting_head(config, card.classes):
             raise UserError(f"num_classes differs from its {len(card.classes)} class names.")
         with limited(locate(path).stat().st_size + _SPARE_WEIGHTS):
             model = _build(config, scope)

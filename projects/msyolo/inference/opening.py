@@ -24,7 +24,6 @@ def load_predictor(
     runtime: str = "auto",
     device: str | None = None,
     precision: str = "auto",
-    threads: int | None = None,
 ) -> Predictor:
     """Open a checkpoint or an .onnx export, without running any code that it holds.
 
@@ -33,18 +32,17 @@ def load_predictor(
         runtime: One of `RUNTIMES`. "auto" is PyTorch on a GPU and for MMRotate's heads, and otherwise OpenVINO.
         device: A PyTorch device. By default CUDA, where there is one and PyTorch runs the model.
         precision: One of `PRECISIONS`, for the convolutions. Boxes and HFDSA's attention stay in float32.
-        threads: By default, as many as PyTorch uses.
     """
     if Path(path).suffix.lower() != ".onnx":
         from .loading import load_model  # OpenMMLab takes seconds to import, and an export needs none of it
 
-        return model_predictor(*load_model(path), imgsz, runtime, device, precision, threads)
-    where = _prepare(runtime, device or "cpu", precision, threads)
+        return model_predictor(*load_model(path), imgsz, runtime, device, precision)
+    where = _prepare(runtime, device or "cpu", precision, None)
     if runtime == "torch" or where.type != "cpu":
         raise UserError(f"{path} runs on the CPU, in openvino or onnxruntime. For PyTorch, give the checkpoint.")
     graph, card, padding, selection = read_export(path)
     card = card.resized(imgsz)
-    return Predictor(YOLONetwork(open_session(graph, runtime, precision, threads), padding, selection), card)
+    return Predictor(YOLONetwork(open_session(graph, runtime, precision, None), padding, selection), card)
 
 
 def model_predictor(
@@ -56,7 +54,10 @@ def model_predictor(
     precision: str = "auto",
     threads: int | None = None,
 ) -> Predictor:
-    """A predictor for what `loading.load_model` or `loading.untrained_model` gives. See `load_predictor`."""
+    """A predictor for what `loading.load_model` or `loading.untrained_model` gives. See `load_predictor`.
+
+    `threads` is by default as many as PyTorch uses.
+    """
     from .openmmlab import StockNetwork, has_yolo_head, is_all_yolo
 
     where, card = _prepare(runtime, device, precision, threads), card.resized(imgsz)

@@ -11,6 +11,7 @@ from rasterio import Affine
 
 from msyolo.errors import UserError
 from msyolo.evaluation.drawing import draw_detections
+from msyolo.formats.dota import line_of
 from msyolo.formats.georeference import Georeference
 from msyolo.scoring import Detections
 
@@ -39,10 +40,7 @@ class Result(Detections):
         """One `x1 y1 x2 y2 x3 y3 x4 y4 class score` per line. Spaces in a class name become hyphens, as in DOTA."""
         names = ["-".join(name.split()) for name in self.classes]
         rows = zip(self.polygons.reshape(-1, 8).tolist(), self.labels, self.scores, strict=True)
-        return "".join(
-            f"{' '.join(f'{value:.2f}' for value in corners)} {names[label]} {score:.4f}\n"
-            for corners, label, score in rows
-        )
+        return "".join(line_of(corners, names[label], f"{score:.4f}") for corners, label, score in rows)
 
     def to_geojson(self, crs: Any = None, transform: Affine | None = None) -> dict[str, Any]:
         """A FeatureCollection in longitude and latitude. For an array, give rasterio's `crs` and `transform`."""

@@ -169,7 +169,7 @@ class YOLOHead(BaseModule):
             losses = {"cls": F.binary_cross_entropy_with_logits(out.logits, target_scores, reduction="sum")}
 
             sides, points, strides = out.sides[images, anchors], out.points[anchors], out.strides[anchors]
-            boxes = self.decode(sides, out.angles[images, anchors], points, strides)
+            boxes = self._boxes_at(out, images, anchors)
             for name, values in self._box_losses(boxes, sides, objects.boxes[owners], points, strides).items():
                 losses[name] = (values * scores).sum()
             gain = len(batch_data_samples) / scores.sum().clamp(min=1)

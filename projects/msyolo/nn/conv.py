@@ -3,7 +3,7 @@
 from torch import Tensor, nn
 
 from .depthwise import DepthwiseConv
-from .winograd import Conv3x3
+from .winograd import use_winograd
 
 
 def batch_norm(channels: int) -> nn.BatchNorm2d:
@@ -27,10 +27,9 @@ class Conv(nn.Module):
         self.conv: nn.Conv2d
         if depthwise:
             self.conv = DepthwiseConv(in_channels, kernel_size, bias=False)
-        elif (kernel_size, stride) == (3, 1):
-            self.conv = Conv3x3(in_channels, out_channels)
         else:
             self.conv = nn.Conv2d(in_channels, out_channels, kernel_size, stride, kernel_size // 2, bias=False)
+            use_winograd(self.conv)
         self.bn = batch_norm(out_channels)
         self.act = activation()
 

@@ -88,10 +88,7 @@ class _Convolution(torch.autograd.Function):
 
 
 class Conv3x3(nn.Conv2d):
-    """A dense 3x3 convolution at stride 1 that keeps the size. It is built without bias."""
-
-    def __init__(self, in_channels: int, out_channels: int) -> None:
-        super().__init__(in_channels, out_channels, 3, padding=1, bias=False)
+    """A dense 3x3 convolution at stride 1 that keeps the size. `use_winograd` makes them."""
 
     def forward(self, x: Tensor) -> Tensor:
         if (

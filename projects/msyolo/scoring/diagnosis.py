@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import torch
 
+from ..defaults import SCORE_THR
 from ..geometry import hbox_to_polygon, polygon_to_hbox
 from .confusion import confusion_matrix
 from .records import Detections, Truth
@@ -13,7 +14,6 @@ from .records import Detections, Truth
 NEAR_ZERO = 0.05
 _IMAGES = 200
 _FITS = 0.3  # the share of the objects that a repair must find
-_CONFIDENT = 0.25
 
 Repair = tuple[str, Sequence[Truth], Sequence[Detections]]
 
@@ -46,8 +46,8 @@ def likely_cause(truths: Sequence[Truth], detections: Sequence[Detections], clas
         return cause
     if counts.trace() > _FITS * counts.sum():
         return "many objects are found, but false alarms outrank them or most classes get no hit. See each class's row."
-    if max(found.scores.max() for found in best) < _CONFIDENT:
-        return f"no detection scores {_CONFIDENT}, so the model has barely learned. Train for more epochs."
+    if max(found.scores.max() for found in best) < SCORE_THR:
+        return f"no detection scores {SCORE_THR}, so the model has barely learned. Train for more epochs."
     return "the boxes lie elsewhere than the objects. The model is undertrained, or was run on other images or sizes."
 
 

@@ -1,0 +1,57 @@
+"""`Results` from any tool's Task1 files."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from msyolo.errors import UserError
+from msyolo.formats import Dataset, Sample
+from msyolo.formats.task1 import read_task1
+from msyolo.formats.tileset import every_name, scored_scenes
+from msyolo.scoring import Detections, Truth
+
+from .results import Results, merge_placed, split_notes
+
+
+def read_results(dataset: Dataset, predictions: str | Path, split: str | None = None) -> tuple[Results, list[str]]:
+    """The Task1 files' detections on a labelled split, and notes for the user.
+
+    On a folder of tiles, the files may name either the scenes or the tiles, which are then merged.
+    """
+    split = split or dataset.default_test_split
+    dataset.split(split)  # refuses a split with no labels
+    scenes = scored_scenes(dataset, split)
+    own = [scene.sample.name for scene in scenes], [tile.name for scene in scenes for tile in scene.tiles]
+    names = list(dict.fromkeys([*own[0], *own[1], *every_name(dataset)]))
+    rows, notes = read_task1(predictions, dataset.classes, names, _stems(dataset, [scene.sample for scene in scenes]))
+    found = {name: Detections(*row) for name, row in zip(names, rows, strict=True)}
+    on_scenes, on_tiles = (_count(found, part) for part in own)
+    if elsewhere := [name for name in names[len(own[0]) + len(own[1]) :] if len(found[name].scores)]:
+        if not on_scenes + on_tiles:
+            raise UserError(
+                f"No prediction is for an image of the {split} split. They are for images such as {elsewhere[0]}. "
+                "Choose their split with --split."
+            )
+        notes.append(f"Predictions for images outside the {split} split are left out ({len(elsewhere)} images).")
+    if on_scenes and on_tiles:
+        raise UserError(f"The predictions in {predictions} name both whole scenes and tiles. Keep one kind.")
+    detections = [
+        merge_placed([(place, found[tile.name]) for tile, place in scene.tiles.items()])
+        if on_tiles
+        else found[scene.sample.name]
+        for scene in scenes
+    ]
+    truths = [Truth.of(scene.sample) for scene in scenes]
+    heading = f"Data: {dataset.root} ({dataset.format}), {split} split, {len(scenes)} images."
+    return Results(own[0], truths, detections, dataset.classes), [heading, *split_notes(dataset, split), *notes]
+
+
+def _stems(dataset: Dataset, scored: Sequence[Sample]) -> dict[str, str]:
+    """Names by stem, where a stem is unique only within the split. Other tools know an image by that."""
+    uses = Counter(sample.image.stem for sample in scored)
+    taken = {sample.name for sample in (*dataset.samples, *scored)}
+    return {stem: sample.name for sample in scored if uses[stem := sample.image.stem] == 1 and stem not in taken}
+
+
+def _count(found: Mapping[str, Detections], names: Sequence[str]) -> int:
+    return sum(len(found[name].scores) for name in names)
