@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import yaml
 
@@ -19,7 +20,7 @@ _INDEXED = ("mAP50", "mAP75", "mAP50_95")
 _FAMILIES = {"msyolo": "MS-YOLOv11", "hwanet": "HWANet"}  # by how a config's name starts
 
 
-def _read(name: str) -> Record:
+def _read(name: str) -> Any:
     return read_json(ROOT / "results" / f"{name}.json")
 
 
