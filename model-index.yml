@@ -12,6 +12,22 @@ Models:
   Config: configs/msyolo/msyolo11-n_ssdd.py
   README: projects/msyolo/weights/README.md
   Weights: projects/msyolo/weights/msyolo11-n_ssdd.pth
+- Name: faster-rcnn-o-r50_ssdd_416px_4e
+  In Collection: Baselines
+  Config: configs/baselines/faster-rcnn-o-r50_dior-r.py
+  Metadata:
+    Training Data: ssdd
+    Epochs: 4
+    Batch Size: 2
+    Parameters: 41349206
+    FLOPs: 120514028544
+  Results:
+  - Task: Object Detection
+    Dataset: ssdd
+    Metrics:
+      mAP50: 0.761
+      mAP75: 0.12
+      mAP50_95: 0.289
 - Name: yolo11-n-obb_ssdd_416px_30e
   In Collection: Baselines
   Config: configs/baselines/yolo11-n-obb_dior-r.py
