@@ -60,3 +60,19 @@ Models:
       mAP50: 0.915
       mAP75: 0.398
       mAP50_95: 0.459
+- Name: hwanet-n-obb_ssdd_416px_30e
+  In Collection: HWANet
+  Config: configs/hwanet/hwanet-n-obb_dior-r.py
+  Metadata:
+    Training Data: ssdd
+    Epochs: 30
+    Batch Size: 16
+    Parameters: 2825344
+    FLOPs: 3491648160
+  Results:
+  - Task: Object Detection
+    Dataset: ssdd
+    Metrics:
+      mAP50: 0.923
+      mAP75: 0.438
+      mAP50_95: 0.482
