@@ -45,9 +45,11 @@ def train_row(row: Row, seed: int, data: Selection, folder: Path) -> dict[str, A
     """Train into `folder`, or go on with the run in it."""
     indices = spread(len(data.trainable), row.train_images)
     options = row.cfg_options | training_options(data.train_split, indices if row.train_images else None)
-    arguments = row.config, data.dataset.root, row.imgsz, row.epochs, row.batch, seed
     _update_clock(folder)
-    last = train(*arguments, work_dir=folder, resume=(folder / LAST).exists(), cfg_options=options)
+    resume = (folder / LAST).exists()
+    last = train(
+        row.config, data.dataset.root, row.imgsz, row.epochs, row.batch, seed, folder, resume, cfg_options=options
+    )
     peak, schedule = peak_memory_mb(), describe_checkpoint(last)
     return {
         **schedule,

@@ -9,8 +9,17 @@ from msyolo.errors import UserError
 
 # How the names start of the settings that only training reads, or that a test may choose.
 _FREE = (
-    *("init_cfg", "pretrained", "frozen_stages", "norm_eval", "with_cp", "batch_augments", "_scope_"),
-    *("train_cfg", "test_cfg", "loss", "stage_loss_weights"),
+    "_scope_",
+    "batch_augments",
+    "frozen_stages",
+    "init_cfg",
+    "loss",
+    "norm_eval",
+    "pretrained",
+    "stage_loss_weights",
+    "test_cfg",
+    "train_cfg",
+    "with_cp",
 )
 
 

@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 
 from msyolo.errors import UserError
-from msyolo.formats.classes import Classes
+from msyolo.formats.classes import class_key
 from msyolo.formats.layout import TILE_NAME
 from msyolo.formats.raster import Window
 from msyolo.formats.records import Dataset, Sample, select
@@ -110,14 +110,14 @@ def _parse_manifest(path: Path, stamp: tuple[int, ...]) -> dict[str, Any]:
 def _read_scene(dataset: Dataset, name: str, entry: dict[str, Any], size: int, present: dict[str, Sample]) -> Scene:
     if missing := [tile for tile in entry["tiles"] if tile not in present]:
         raise UserError(f"{dataset.root} lacks the tile {missing[0]}, so the scene {name} cannot be scored whole.")
-    known = Classes(dataset.classes)
+    known = {class_key(kind): label for label, kind in enumerate(dataset.classes)}
     sample = Sample(
         name,
         Path(entry["image"]),
         entry["width"],
         entry["height"],
         np.array(entry["polygons"], np.float32).reshape(-1, 4, 2),
-        np.array([known.find(kind) for kind in entry["classes"]], np.int64),
+        np.array([known[class_key(kind)] for kind in entry["classes"]], np.int64),
         np.array(entry["difficult"], np.bool_),
     )
     places = {
