@@ -28,6 +28,22 @@ Models:
       mAP50: 0.761
       mAP75: 0.12
       mAP50_95: 0.289
+- Name: yolov8-n-obb_ssdd_416px_30e
+  In Collection: Baselines
+  Config: configs/baselines/yolov8-n-obb_dior-r.py
+  Metadata:
+    Training Data: ssdd
+    Epochs: 30
+    Batch Size: 16
+    Parameters: 3077414
+    FLOPs: 3518190624
+  Results:
+  - Task: Object Detection
+    Dataset: ssdd
+    Metrics:
+      mAP50: 0.913
+      mAP75: 0.356
+      mAP50_95: 0.457
 - Name: yolo11-n-obb_ssdd_416px_30e
   In Collection: Baselines
   Config: configs/baselines/yolo11-n-obb_dior-r.py
