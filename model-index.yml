@@ -28,6 +28,22 @@ Models:
       mAP50: 0.761
       mAP75: 0.12
       mAP50_95: 0.289
+- Name: roi-transformer-r50_ssdd_416px_4e
+  In Collection: Baselines
+  Config: configs/baselines/roi-transformer-r50_dior-r.py
+  Metadata:
+    Training Data: ssdd
+    Epochs: 4
+    Batch Size: 2
+    Parameters: 55252061
+    FLOPs: 176117228544
+  Results:
+  - Task: Object Detection
+    Dataset: ssdd
+    Metrics:
+      mAP50: 0.856
+      mAP75: 0.33
+      mAP50_95: 0.411
 - Name: yolov8-n-obb_ssdd_416px_30e
   In Collection: Baselines
   Config: configs/baselines/yolov8-n-obb_dior-r.py
