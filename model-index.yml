@@ -44,6 +44,22 @@ Models:
       mAP50: 0.856
       mAP75: 0.33
       mAP50_95: 0.411
+- Name: oriented-reppoints-r50_ssdd_416px_4e
+  In Collection: Baselines
+  Config: configs/baselines/oriented-reppoints-r50_dior-r.py
+  Metadata:
+    Training Data: ssdd
+    Epochs: 4
+    Batch Size: 2
+    Parameters: 36828775
+    FLOPs: 72538926080
+  Results:
+  - Task: Object Detection
+    Dataset: ssdd
+    Metrics:
+      mAP50: 0.711
+      mAP75: 0.057
+      mAP50_95: 0.224
 - Name: yolov8-n-obb_ssdd_416px_30e
   In Collection: Baselines
   Config: configs/baselines/yolov8-n-obb_dior-r.py
