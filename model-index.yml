@@ -12,6 +12,54 @@ Models:
   Config: configs/msyolo/msyolo11-n_ssdd.py
   README: projects/msyolo/weights/README.md
   Weights: projects/msyolo/weights/msyolo11-n_ssdd.pth
+- Name: yolo11-n-obb_ssdd_416px_30e
+  In Collection: Baselines
+  Config: configs/baselines/yolo11-n-obb_dior-r.py
+  Metadata:
+    Training Data: ssdd
+    Epochs: 30
+    Batch Size: 16
+    Parameters: 2653918
+    FLOPs: 2780409632
+  Results:
+  - Task: Object Detection
+    Dataset: ssdd
+    Metrics:
+      mAP50: 0.921
+      mAP75: 0.397
+      mAP50_95: 0.464
+- Name: yolo11-n-obb-wtconv_ssdd_416px_30e
+  In Collection: Baselines
+  Config: configs/ablations/yolo11-n-obb-wtconv_dior-r.py
+  Metadata:
+    Training Data: ssdd
+    Epochs: 30
+    Batch Size: 16
+    Parameters: 2586718
+    FLOPs: 2737231904
+  Results:
+  - Task: Object Detection
+    Dataset: ssdd
+    Metrics:
+      mAP50: 0.924
+      mAP75: 0.382
+      mAP50_95: 0.453
+- Name: msyolo11-n_ssdd_416px_30e
+  In Collection: MS-YOLOv11
+  Config: configs/msyolo/msyolo11-n_dior-r.py
+  Metadata:
+    Training Data: ssdd
+    Epochs: 30
+    Batch Size: 16
+    Parameters: 2867196
+    FLOPs: 3223927072
+  Results:
+  - Task: Object Detection
+    Dataset: ssdd
+    Metrics:
+      mAP50: 0.915
+      mAP75: 0.398
+      mAP50_95: 0.459
 - Name: faster-rcnn-o-r50_ssdd_416px_4e
   In Collection: Baselines
   Config: configs/baselines/faster-rcnn-o-r50_dior-r.py
@@ -76,38 +124,6 @@ Models:
       mAP50: 0.913
       mAP75: 0.356
       mAP50_95: 0.457
-- Name: yolo11-n-obb_ssdd_416px_30e
-  In Collection: Baselines
-  Config: configs/baselines/yolo11-n-obb_dior-r.py
-  Metadata:
-    Training Data: ssdd
-    Epochs: 30
-    Batch Size: 16
-    Parameters: 2653918
-    FLOPs: 2780409632
-  Results:
-  - Task: Object Detection
-    Dataset: ssdd
-    Metrics:
-      mAP50: 0.921
-      mAP75: 0.397
-      mAP50_95: 0.464
-- Name: msyolo11-n_ssdd_416px_30e
-  In Collection: MS-YOLOv11
-  Config: configs/msyolo/msyolo11-n_dior-r.py
-  Metadata:
-    Training Data: ssdd
-    Epochs: 30
-    Batch Size: 16
-    Parameters: 2867196
-    FLOPs: 3223927072
-  Results:
-  - Task: Object Detection
-    Dataset: ssdd
-    Metrics:
-      mAP50: 0.915
-      mAP75: 0.398
-      mAP50_95: 0.459
 - Name: hwanet-n-obb_ssdd_416px_30e
   In Collection: HWANet
   Config: configs/hwanet/hwanet-n-obb_dior-r.py
