@@ -44,6 +44,22 @@ Models:
       mAP50: 0.924
       mAP75: 0.382
       mAP50_95: 0.453
+- Name: yolo11-n-obb-mix_ssdd_416px_30e
+  In Collection: Baselines
+  Config: configs/ablations/yolo11-n-obb-mix_dior-r.py
+  Metadata:
+    Training Data: ssdd
+    Epochs: 30
+    Batch Size: 16
+    Parameters: 2934396
+    FLOPs: 3267104800
+  Results:
+  - Task: Object Detection
+    Dataset: ssdd
+    Metrics:
+      mAP50: 0.925
+      mAP75: 0.375
+      mAP50_95: 0.461
 - Name: msyolo11-n_ssdd_416px_30e
   In Collection: MS-YOLOv11
   Config: configs/msyolo/msyolo11-n_dior-r.py
