@@ -12,6 +12,22 @@ Models:
   Config: configs/msyolo/msyolo11-n_ssdd.py
   README: projects/msyolo/weights/README.md
   Weights: projects/msyolo/weights/msyolo11-n_ssdd.pth
+- Name: yolov8-n_nwpu_vhr10_416px_40e
+  In Collection: Baselines
+  Config: configs/baselines/yolov8-n_nwpu.py
+  Metadata:
+    Training Data: nwpu_vhr10
+    Epochs: 40
+    Batch Size: 16
+    Parameters: 3007598
+    FLOPs: 3418591488
+  Results:
+  - Task: Object Detection
+    Dataset: nwpu_vhr10
+    Metrics:
+      mAP50: 0.902
+      mAP75: 0.595
+      mAP50_95: 0.552
 - Name: yolo11-n-obb_ssdd_416px_30e
   In Collection: Baselines
   Config: configs/baselines/yolo11-n-obb_dior-r.py
