@@ -5,6 +5,12 @@ _base_ = "table7.py"
 # 33 x 11 px here, and 28% of the ships would be too small to match any stock anchor of the RPN.
 _rpn = {"model.rpn_head.anchor_generator.scales": [4]}
 _retina = {"model.bbox_head.anchor_generator.octave_base_scale": 2}
+# RetinaNet's stock towers shrink their input about a hundredfold at the start, and one epoch is too short to recover.
+_outputs = [
+    dict(type="Normal", name="retina_cls", std=0.01, bias_prob=0.01),
+    dict(type="Normal", name="retina_reg", std=0.01),
+]
+_towers = {"model.bbox_head.init_cfg": dict(type="Kaiming", layer="Conv2d", override=_outputs)}
 # A run of one epoch has no later epoch in which the rate could drop.
 _ramp = {"param_scheduler": [dict(type="msyolo.RampLR", by_epoch=False, warmup=0.09, hold=0.67, final=0.01)]}
 _lr = "optim_wrapper.optimizer.lr"
@@ -21,10 +27,10 @@ rows = {
     # As many epochs as fit in about 20 minutes. Every ResNet-50 and LSKNet row takes the same number of steps in one.
     "sasm-r50": dict(epochs=1, cfg_options=_ramp),
     "gliding-vertex-r50": dict(epochs=1, cfg_options={**_ramp, **_rpn}),
-    "kld-r50": dict(epochs=1, cfg_options={**_ramp, **_retina}),
+    "kld-r50": dict(epochs=1, cfg_options={**_ramp, **_retina, **_towers}),
     "fcosr-r50": dict(epochs=1, batch=2, cfg_options={**_ramp, _lr: 0.0025}),
     "dcfl-r50": dict(epochs=1, cfg_options=_ramp),
-    "retinanet-o-r50": dict(epochs=1, cfg_options={**_ramp, **_retina}),
+    "retinanet-o-r50": dict(epochs=1, cfg_options={**_ramp, **_retina, **_towers}),
     "oriented-rcnn-r50": dict(epochs=1, cfg_options={**_ramp, **_rpn}),
     "lsknet-s": dict(epochs=1, batch=2, cfg_options={**_ramp, **_rpn}),
     # As the hybrid, which also starts from scratch: the stock boxes start under 1 px, and the rate is for fine-tuning.
