@@ -10,6 +10,7 @@ import numpy as np
 import torch
 
 from msyolo.defaults import SCORE_THR
+from msyolo.engine.precision import fast_dtype
 from msyolo.formats import Sample
 from msyolo.formats.images import open_image
 from msyolo.inference.predictor import Predictor
@@ -24,8 +25,11 @@ Staged = Callable[[Sequence[np.ndarray]], dict[str, float]]
 
 
 def describe_machine(threads: int | None = None) -> str:
+    """Virtual processors of different generations share one name, so their instructions are named too."""
     parts = [torch.cuda.get_device_name()] if torch.cuda.is_available() else []
-    parts += [str(torch.cpu.get_capabilities()["cpu_name"]), f"threads: {threads or torch.get_num_threads()}"]
+    bfloat16 = " and bfloat16" * (fast_dtype(torch.device("cpu")) == torch.bfloat16)
+    processor = f"{torch.cpu.get_capabilities()['cpu_name']} with {torch.backends.cpu.get_cpu_capability()}{bfloat16}"
+    parts += [processor, f"threads: {threads or torch.get_num_threads()}"]
     return ", ".join([*parts, f"torch {torch.__version__}"])
 
 
