@@ -16,7 +16,7 @@ from msyolo.benchmark.reuse import read_earlier
 from msyolo.benchmark.runs import Run
 from msyolo.benchmark.selection import Selection
 from msyolo.benchmark.suite import SCORES, Row, load_suite
-from msyolo.benchmark.tables import tables, write_tables
+from msyolo.benchmark.tables import _machine_notes, tables, write_tables
 from msyolo.errors import UserError
 from msyolo.formats import read_dataset
 from msyolo.formats.cutting import write_tileset
@@ -174,6 +174,15 @@ def test_a_damaged_file_to_reuse_is_refused(home, tmp_path, edit, message):
     (tmp_path / "results.json").write_text(edit((home / "out/results.json").read_text()))
     with pytest.raises(UserError, match=message):
         read_earlier([tmp_path / "results.json"])
+
+
+def test_with_several_machines_each_names_its_rows():
+    def row(name, trainer, timer):
+        return {"name": name, "runs": [{"training": trainer}], "cost": {"machine": timer}}
+
+    rows = [row("a", {"machine": "M"}, "M"), row("given", {}, "M"), row("b", {"machine": "M"}, "N")]
+    assert _machine_notes(rows[:2]) == ["Machine: M."]
+    assert _machine_notes(rows) == ["Machine for a, given, b (training): M.", "Machine for b (FPS): N."]
 
 
 def test_seeds_give_a_mean_and_a_deviation(home):

@@ -170,11 +170,24 @@ def _row_notes(results: Record) -> list[str]:
     return notes
 
 
+def _machine_notes(rows: list[Record]) -> list[str]:
+    """Speeds and times compare only within a machine, so with several, each names its rows."""
+    users: dict[str, list[str]] = {}
+    for row in rows:
+        timer = row["cost"]["machine"]
+        trainers = dict.fromkeys(run["training"].get("machine", timer) for run in row["runs"])
+        for machine in trainers | {timer: None}:
+            part = " (training)" if machine != timer else " (FPS)" * (machine not in trainers)
+            users.setdefault(machine, []).append(row["name"] + part)
+    if len(users) == 1:
+        return [f"Machine: {machine}." for machine in users]
+    return [f"Machine for {', '.join(names)}: {machine}." for machine, names in users.items()]
+
+
 def _terms(results: Record) -> list[str]:
     """What each column means."""
     rows, seeds = finished(results), ", ".join(map(str, results["seeds"]))
     trainings = [run["training"] for row in rows for run in row["runs"]]
-    machines = [row["cost"]["machine"] for row in rows] + [each["machine"] for each in trainings if "machine" in each]
     runtimes = dict.fromkeys(row["cost"]["runtime"] for row in rows)
     named = ", ".join(f"{heading} is {name}" for heading, name in results["classes"].items() if heading != name)
     over_seeds = f"means ± standard deviation over seeds {seeds}" if len(results["seeds"]) > 1 else f"seed {seeds}"
@@ -193,6 +206,6 @@ def _terms(results: Record) -> list[str]:
         and "GFLOPs are twice the multiply-adds of convolutions and matrix products, on a square input. FPS is from "
         f"image to boxes at batch 1 ({', '.join(runtimes)}), and Peak MB is the memory that loading and running took. "
         "Training time is in minutes and seconds, after any hours.",
-        rows and f"Machine: {'; '.join(dict.fromkeys(machines))}.",
+        *_machine_notes(rows),
     ]
     return [note for note in notes if isinstance(note, str) and note]
