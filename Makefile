@@ -10,7 +10,7 @@ INSTALLED := .venv/installed-$(EXTRAS)
 override DATA := $(value DATA)
 export DATA
 
-.PHONY: setup demo test pytest-runs pytest-rest
+.PHONY: setup demo test test-cuda pytest-runs pytest-rest
 
 setup: $(INSTALLED)
 
@@ -24,12 +24,18 @@ test: setup
 	$(BIN)/lint-imports
 	$(MAKE) --no-print-directory --keep-going -j2 pytest-runs pytest-rest
 
+test-cuda: setup
+	$(BIN)/python -m pytest -q tests/cuda
+
 # Two halves of about equal length. On tiny inputs, two processes of one thread beat one process of two.
+# They expect a CPU's defaults and its repeatable results, so any GPU is hidden.
+PYTEST := CUDA_VISIBLE_DEVICES= OMP_NUM_THREADS=1 $(BIN)/python -m pytest -q
+
 pytest-runs:
-	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -q tests/engine tests/tools
+	$(PYTEST) tests/engine tests/tools
 
 pytest-rest:
-	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -q --ignore tests/engine --ignore tests/tools
+	$(PYTEST) --ignore tests/engine --ignore tests/tools --ignore tests/cuda
 
 # The marker is removed first and written last, so an interrupted install is redone.
 $(INSTALLED): setup.py constraints.txt

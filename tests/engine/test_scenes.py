@@ -42,7 +42,7 @@ class BrightSpots(BaseDetector):
 
     def predict(self, inputs, samples):
         for image, sample in zip(inputs, samples, strict=True):
-            x, y, w, h, _ = cv2.connectedComponentsWithStats((image[0] > 200).byte().numpy())[2][1:].T
+            x, y, w, h, _ = cv2.connectedComponentsWithStats((image[0] > 200).byte().cpu().numpy())[2][1:].T
             boxes = torch.tensor(np.stack([x, y, x + w, y + h], 1) / np.tile(sample.scale_factor, 2))
             labels = torch.zeros(len(boxes), dtype=torch.long)
             sample.pred_instances = InstanceData(bboxes=boxes, scores=torch.ones(len(boxes)), labels=labels)
