@@ -28,6 +28,54 @@ Models:
       mAP50: 0.902
       mAP75: 0.595
       mAP50_95: 0.552
+- Name: yolov8-n-lem_nwpu_vhr10_416px_40e
+  In Collection: Baselines
+  Config: configs/ablations/yolov8-n-lem_nwpu.py
+  Metadata:
+    Training Data: nwpu_vhr10
+    Epochs: 40
+    Batch Size: 16
+    Parameters: 2675822
+    FLOPs: 3222345984
+  Results:
+  - Task: Object Detection
+    Dataset: nwpu_vhr10
+    Metrics:
+      mAP50: 0.906
+      mAP75: 0.587
+      mAP50_95: 0.562
+- Name: yolov8-n-siim_nwpu_vhr10_416px_40e
+  In Collection: Baselines
+  Config: configs/ablations/yolov8-n-siim_nwpu.py
+  Metadata:
+    Training Data: nwpu_vhr10
+    Epochs: 40
+    Batch Size: 16
+    Parameters: 3087304
+    FLOPs: 3585633792
+  Results:
+  - Task: Object Detection
+    Dataset: nwpu_vhr10
+    Metrics:
+      mAP50: 0.899
+      mAP75: 0.58
+      mAP50_95: 0.545
+- Name: hwanet-n_nwpu_vhr10_416px_40e
+  In Collection: HWANet
+  Config: configs/hwanet/hwanet-n_nwpu.py
+  Metadata:
+    Training Data: nwpu_vhr10
+    Epochs: 40
+    Batch Size: 16
+    Parameters: 2755528
+    FLOPs: 3391724544
+  Results:
+  - Task: Object Detection
+    Dataset: nwpu_vhr10
+    Metrics:
+      mAP50: 0.899
+      mAP75: 0.586
+      mAP50_95: 0.546
 - Name: yolo11-n-obb_ssdd_416px_30e
   In Collection: Baselines
   Config: configs/baselines/yolo11-n-obb_dior-r.py

@@ -33,7 +33,8 @@ class TorchSession:
 
     def __init__(self, module: nn.Module, device: torch.device, precision: str) -> None:
         self._module, self._device = module.to(device), device
-        self.precision = precision if precision != "auto" else "float16" if device.type == "cuda" else "float32"
+        # Even on a GPU, autocast's conversions cost these small models more than half precision saves.
+        self.precision = "float32" if precision == "auto" else precision
 
     @torch.no_grad()
     def __call__(self, *inputs: np.ndarray) -> list[np.ndarray]:
