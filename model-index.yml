@@ -188,6 +188,22 @@ Models:
       mAP50: 0.711
       mAP75: 0.057
       mAP50_95: 0.224
+- Name: retinanet-o-r50_ssdd_416px_1e
+  In Collection: Baselines
+  Config: configs/baselines/retinanet-o-r50_dior-r.py
+  Metadata:
+    Training Data: ssdd
+    Epochs: 1
+    Batch Size: 2
+    Parameters: 36350582
+    FLOPs: 69106493440
+  Results:
+  - Task: Object Detection
+    Dataset: ssdd
+    Metrics:
+      mAP50: 0.323
+      mAP75: 0.011
+      mAP50_95: 0.067
 - Name: yolov8-n-obb_ssdd_416px_30e
   In Collection: Baselines
   Config: configs/baselines/yolov8-n-obb_dior-r.py
@@ -220,3 +236,19 @@ Models:
       mAP50: 0.923
       mAP75: 0.438
       mAP50_95: 0.482
+- Name: msyolo11-n-rtmdet-r_ssdd_416px_30e
+  In Collection: MS-YOLOv11
+  Config: configs/hybrids/msyolo11-n-rtmdet-r_dior-r.py
+  Metadata:
+    Training Data: ssdd
+    Epochs: 30
+    Batch Size: 8
+    Parameters: 3089640
+    FLOPs: 5285148568
+  Results:
+  - Task: Object Detection
+    Dataset: ssdd
+    Metrics:
+      mAP50: 0.837
+      mAP75: 0.29
+      mAP50_95: 0.39
