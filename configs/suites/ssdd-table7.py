@@ -13,6 +13,8 @@ _outputs = [
 _towers = {"model.bbox_head.init_cfg": dict(type="Kaiming", layer="Conv2d", override=_outputs)}
 # A run of one epoch has no later epoch in which the rate could drop.
 _ramp = {"param_scheduler": [dict(type="msyolo.RampLR", by_epoch=False, warmup=0.09, hold=0.67, final=0.01)]}
+# Under its own limit of 35, FCOSR's backbone blows up after so short a warm-up, while GroupNorm keeps the loss finite.
+_clip = {"optim_wrapper.clip_grad.max_norm": 3}
 _lr = "optim_wrapper.optimizer.lr"
 
 title = "Oriented detectors on SSDD"
@@ -28,7 +30,7 @@ rows = {
     "sasm-r50": dict(epochs=1, cfg_options=_ramp),
     "gliding-vertex-r50": dict(epochs=1, cfg_options={**_ramp, **_rpn}),
     "kld-r50": dict(epochs=1, cfg_options={**_ramp, **_retina, **_towers}),
-    "fcosr-r50": dict(epochs=1, batch=2, cfg_options={**_ramp, _lr: 0.0025}),
+    "fcosr-r50": dict(epochs=1, batch=2, cfg_options={**_ramp, **_clip, _lr: 0.0025}),
     "dcfl-r50": dict(epochs=1, cfg_options=_ramp),
     "retinanet-o-r50": dict(epochs=1, cfg_options={**_ramp, **_retina, **_towers}),
     "oriented-rcnn-r50": dict(epochs=1, cfg_options={**_ramp, **_rpn}),
