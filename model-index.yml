@@ -172,6 +172,38 @@ Models:
       mAP50: 0.856
       mAP75: 0.33
       mAP50_95: 0.411
+- Name: gliding-vertex-r50_ssdd_416px_1e
+  In Collection: Baselines
+  Config: configs/baselines/gliding-vertex-r50_dior-r.py
+  Metadata:
+    Training Data: ssdd
+    Epochs: 1
+    Batch Size: 2
+    Parameters: 41353306
+    FLOPs: 120530412544
+  Results:
+  - Task: Object Detection
+    Dataset: ssdd
+    Metrics:
+      mAP50: 0.257
+      mAP75: 0
+      mAP50_95: 0.046
+- Name: kld-r50_ssdd_416px_1e
+  In Collection: Baselines
+  Config: configs/baselines/kld-r50_dior-r.py
+  Metadata:
+    Training Data: ssdd
+    Epochs: 1
+    Batch Size: 2
+    Parameters: 36350582
+    FLOPs: 69106493440
+  Results:
+  - Task: Object Detection
+    Dataset: ssdd
+    Metrics:
+      mAP50: 0.367
+      mAP75: 0.014
+      mAP50_95: 0.088
 - Name: oriented-reppoints-r50_ssdd_416px_4e
   In Collection: Baselines
   Config: configs/baselines/oriented-reppoints-r50_dior-r.py
