@@ -204,6 +204,22 @@ Models:
       mAP50: 0.367
       mAP75: 0.014
       mAP50_95: 0.088
+- Name: fcosr-r50_ssdd_416px_1e
+  In Collection: Baselines
+  Config: configs/baselines/fcosr-r50_dior-r.py
+  Metadata:
+    Training Data: ssdd
+    Epochs: 1
+    Batch Size: 2
+    Parameters: 32113227
+    FLOPs: 67902515200
+  Results:
+  - Task: Object Detection
+    Dataset: ssdd
+    Metrics:
+      mAP50: 0.046
+      mAP75: 0
+      mAP50_95: 0.006
 - Name: oriented-reppoints-r50_ssdd_416px_4e
   In Collection: Baselines
   Config: configs/baselines/oriented-reppoints-r50_dior-r.py
