@@ -33,7 +33,7 @@ class TorchSession:
 
     def __init__(self, module: nn.Module, device: torch.device, precision: str) -> None:
         self._module, self._device = module.to(device), device
-        # Even on a GPU, autocast's conversions cost these small models more than half precision saves.
+        # Even on a GPU, these small models measure slower in float16.
         self.precision = "float32" if precision == "auto" else precision
 
     @torch.no_grad()
