@@ -5,7 +5,7 @@ _base_ = "table7.py"
 # 33 x 11 px here, and 28% of the ships would be too small to match any stock anchor of the RPN.
 _rpn = {"model.rpn_head.anchor_generator.scales": [4]}
 _retina = {"model.bbox_head.anchor_generator.octave_base_scale": 2}
-# RetinaNet's stock towers shrink their input about a hundredfold at the start, and one epoch is too short to recover.
+# RetinaNet's and DCFL's stock towers start by shrinking their input about 80 times. One epoch is too short to recover.
 _outputs = [
     dict(type="Normal", name="retina_cls", std=0.01, bias_prob=0.01),
     dict(type="Normal", name="retina_reg", std=0.01),
@@ -31,7 +31,7 @@ rows = {
     "gliding-vertex-r50": dict(epochs=1, cfg_options={**_ramp, **_rpn}),
     "kld-r50": dict(epochs=1, cfg_options={**_ramp, **_retina, **_towers}),
     "fcosr-r50": dict(epochs=1, batch=2, cfg_options={**_ramp, **_clip, _lr: 0.0025}),
-    "dcfl-r50": dict(epochs=1, cfg_options=_ramp),
+    "dcfl-r50": dict(epochs=1, cfg_options={**_ramp, **_towers}),
     "retinanet-o-r50": dict(epochs=1, cfg_options={**_ramp, **_retina, **_towers}),
     "oriented-rcnn-r50": dict(epochs=1, cfg_options={**_ramp, **_rpn}),
     "lsknet-s": dict(epochs=1, batch=2, cfg_options={**_ramp, **_rpn}),
