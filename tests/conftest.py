@@ -1,6 +1,8 @@
+import copy
 import os
 import runpy
 import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -9,10 +11,14 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from msyolo.benchmark.synthetic import write_scenes
+from msyolo.nn import LEM, SIIM, MixStructureBlock, WTConv
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 ROOT = Path(__file__).resolve().parents[1]
+CONFIGS = ROOT / "configs"
+DETECTORS = sorted({*CONFIGS.glob("baselines/*.py"), *CONFIGS.glob("hybrids/*.py"), *CONFIGS.glob("*/*[nb]_dior-r.py")})
+BLOCKS = [WTConv, partial(WTConv, levels=2, basis="bior2.4"), MixStructureBlock, partial(LEM, out_channels=8), SIIM]
 
 
 @pytest.fixture(autouse=True)
@@ -42,7 +48,39 @@ def shared_data():
 
 @pytest.fixture(scope="session")
 def configs():
-    return ROOT / "configs"
+    return CONFIGS
+
+
+@pytest.fixture(params=DETECTORS, ids=lambda path: path.stem)
+def detector_config(request):
+    """The config of each distinct detector in turn."""
+    return request.param
+
+
+@pytest.fixture(params=BLOCKS)
+def block(request):
+    """Each block in turn, for 16 channels."""
+    return request.param(16)
+
+
+@pytest.fixture
+def training_agreement(block):
+    """The lesser cosine of the block's output and gradients, on a device and in a precision, with a CPU's float32."""
+    x = torch.randn(2, 16, 25, 25)
+
+    def step(device, dtype, layout):
+        own, given = (each.to(device, memory_format=layout) for each in (copy.deepcopy(block).train(), x))
+        mixed = dtype != torch.float32
+        with torch.autocast(given.device.type, dtype if mixed else None, mixed):
+            y = own(given).float()
+        gradients = torch.autograd.grad((y * given[:, :1, : y.shape[2], : y.shape[3]]).sum(), own.parameters())
+        return y.flatten().cpu(), torch.cat([gradient.flatten() for gradient in gradients]).cpu()
+
+    def training_agreement(device, dtype, layout=torch.channels_last):
+        pairs = zip(step(device, dtype, layout), step("cpu", torch.float32, layout), strict=True)
+        return torch.stack([torch.cosine_similarity(actual, expected, 0) for actual, expected in pairs]).min()
+
+    return training_agreement
 
 
 @pytest.fixture(scope="session")

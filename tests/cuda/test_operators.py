@@ -1,14 +1,10 @@
 """Kernels and blocks on a GPU against the CPU, where the other tests hold them to their oracles."""
 
-import copy
-from functools import partial
-
 import pytest
 import torch
 from mmcv import ops
 
 from msyolo.geometry import rbox_to_polygon
-from msyolo.nn import LEM, SIIM, MixStructureBlock, WTConv
 from msyolo.nn.decay_attention import decay_attention
 
 
@@ -87,16 +83,5 @@ def test_attention(scale, gpu):
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float16], ids=str)
-@pytest.mark.parametrize(
-    "kind", [WTConv, partial(WTConv, levels=2, basis="bior2.4"), MixStructureBlock, partial(LEM, out_channels=8), SIIM]
-)
-def test_a_block_in_training(kind, dtype, gpu):
-    block, x, results = kind(16), torch.randn(2, 16, 25, 25), []
-    for device, mixed in (gpu, dtype != torch.float32), ("cpu", False):
-        own, given = (each.to(device, memory_format=torch.channels_last) for each in (copy.deepcopy(block), x))
-        with torch.autocast(given.device.type, dtype if mixed else None, mixed):
-            y = own(given).float()
-        gradients = torch.autograd.grad((y * given[:, :1, : y.shape[2], : y.shape[3]]).sum(), own.parameters())
-        results.append((y.flatten().cpu(), torch.cat([gradient.flatten() for gradient in gradients]).cpu()))
-    for actual, expected in zip(*results, strict=True):
-        assert torch.cosine_similarity(actual, expected, 0) > (0.98 if dtype == torch.bfloat16 else 0.999)
+def test_a_block_in_training(training_agreement, dtype, gpu):
+    assert training_agreement(gpu, dtype) > (0.98 if dtype == torch.bfloat16 else 0.999)

@@ -20,15 +20,13 @@ from msyolo.formats import read_dataset
 
 ROOT = Path(__file__).parents[2]
 CONFIGS = ROOT / "configs"
-DETECTORS = sorted({*CONFIGS.glob("baselines/*.py"), *CONFIGS.glob("hybrids/*.py"), *CONFIGS.glob("*/*[nb]_dior-r.py")})
 SHIPPED = "msyolo11-n_ssdd"
 
 
-@pytest.mark.parametrize("path", DETECTORS, ids=lambda path: path.stem)
-def test_a_detector_trains_and_its_checkpoint_runs_on_both_devices(path, scenes, tmp_path, gpu):
-    last = train(path, scenes, 128, 1, 2, work_dir=tmp_path, cfg_options={"model.backbone.init_cfg": None})
+def test_a_detector_trains_and_its_checkpoint_runs_on_both_devices(detector_config, scenes, tmp_path, gpu):
+    last = train(detector_config, scenes, 128, 1, 2, work_dir=tmp_path, cfg_options={"model.backbone.init_cfg": None})
     assert all(each.isfinite().all() for each in read_checkpoint(last)["state_dict"].values())
-    assert 0 <= testing.test(path, last, scenes, work_dir=tmp_path / "test")["mAP50"] <= 1
+    assert 0 <= testing.test(detector_config, last, scenes, work_dir=tmp_path / "test")["mAP50"] <= 1
     image = read_dataset(scenes).split("test")[0].image
     for device in gpu.type, "cpu":
         assert np.isfinite(Detector.load(last, runtime="torch", device=device)(image).polygons).all()
@@ -44,7 +42,7 @@ def test_the_loss_falls_in_each_precision(dtype, scenes, tmp_path):
     assert losses[-1] < 0.8 * max(losses)
 
 
-def test_a_stopped_run_resumes_with_its_optimiser_and_loss_scale(scenes, tmp_path, monkeypatch):
+def test_a_stopped_run_in_float16_resumes_with_its_optimiser(scenes, tmp_path, monkeypatch):
     options = {"optim_wrapper.dtype": "float16", "train_dataloader.num_workers": 0}
     config = CONFIGS / "msyolo/msyolo11-n_dior-r.py"
     run = partial(train, config, scenes, 64, 12, 2, work_dir=tmp_path, cfg_options=options)

@@ -1,8 +1,5 @@
 """A training step and a prediction with each distinct detector, through its own shipped pipeline."""
 
-from pathlib import Path
-
-import pytest
 import torch
 from mmengine.dataset import pseudo_collate
 from mmengine.registry import DATASETS, MODELS, DefaultScope
@@ -14,8 +11,6 @@ from msyolo.engine.switches import check_switches
 from msyolo.engine.training import configure
 from msyolo.evaluation.metric import to_detections
 
-CONFIGS = Path(__file__).parents[2] / "configs"
-DETECTORS = sorted({*CONFIGS.glob("baselines/*.py"), *CONFIGS.glob("hybrids/*.py"), *CONFIGS.glob("*/*[nb]_dior-r.py")})
 SIZE = 96
 
 
@@ -32,9 +27,8 @@ def configured_strides(model):
     return [list(node[key]) for node in nested(model) for key in keys if key in node]
 
 
-@pytest.mark.parametrize("path", DETECTORS, ids=lambda path: path.stem)
-def test_a_step_with_and_without_objects_then_a_prediction(path, scenes):
-    cfg, _ = configure(path, scenes, SIZE)
+def test_a_step_with_and_without_objects_then_a_prediction(detector_config, scenes):
+    cfg, _ = configure(detector_config, scenes, SIZE)
     as_written = plain(cfg.model)
     shrink(cfg.model)
     with DefaultScope.overwrite_default_scope(cfg.default_scope):
@@ -60,7 +54,8 @@ def test_a_step_with_and_without_objects_then_a_prediction(path, scenes):
     found = to_detections(result.pred_instances)
     assert len(found.scores) > 0 and found.polygons.shape[1:] == (4, 2) and set(found.labels) <= {0, 1, 2}
     assert all(each == strides[: len(each)] for each in configured_strides(cfg.model))
-    check_switches(plain(cfg.model), as_written, path)  # a checkpoint stores the config as building has left it
+    # A checkpoint stores the config as building has left it.
+    check_switches(plain(cfg.model), as_written, detector_config)
 
 
 def test_mixed_precision_ends_before_an_mmrotate_head(build):

@@ -1,21 +1,16 @@
 """Blocks on a 25 x 25 map, which is what an 800 px image gives at stride 32."""
 
 import copy
-from functools import partial
 
 import onnxruntime
 import pytest
 import torch
 
-from msyolo.nn import LEM, SIIM, MixStructureBlock, WTConv
 
-BLOCKS = [WTConv, partial(WTConv, levels=2, basis="bior2.4"), MixStructureBlock, partial(LEM, out_channels=8), SIIM]
-
-
-@pytest.fixture(params=BLOCKS)
-def case(request):
-    block, x = request.param(16).eval(), torch.randn(2, 16, 25, 25)
-    return block, x, block(x).detach()
+@pytest.fixture
+def case(block):
+    x = torch.randn(2, 16, 25, 25)
+    return block.eval(), x, block(x).detach()
 
 
 def test_deepcopy_and_half(case):
@@ -26,16 +21,9 @@ def test_deepcopy_and_half(case):
     torch.testing.assert_close(block(x), expected)
 
 
-def test_autocast(case):
-    block, x, _ = case
-    results = []
-    for enabled in (False, True):
-        with torch.autocast("cpu", torch.bfloat16, enabled):
-            y = block.train()(x).float()
-        gradients = torch.autograd.grad((y * x[:, :1, : y.shape[2], : y.shape[3]]).sum(), block.parameters())
-        results.append((y.flatten(), torch.cat([gradient.flatten() for gradient in gradients])))
-    for plain, mixed in zip(*results, strict=True):
-        assert torch.cosine_similarity(plain, mixed, 0) > 0.98
+@pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last], ids=str)
+def test_autocast(training_agreement, layout):
+    assert training_agreement("cpu", torch.bfloat16, layout) > 0.98
 
 
 @pytest.mark.filterwarnings("ignore")
