@@ -252,6 +252,22 @@ Models:
       mAP50: 0.323
       mAP75: 0.011
       mAP50_95: 0.067
+- Name: oriented-rcnn-r50_ssdd_416px_1e
+  In Collection: Baselines
+  Config: configs/baselines/oriented-rcnn-r50_dior-r.py
+  Metadata:
+    Training Data: ssdd
+    Epochs: 1
+    Batch Size: 2
+    Parameters: 41350748
+    FLOPs: 120558308352
+  Results:
+  - Task: Object Detection
+    Dataset: ssdd
+    Metrics:
+      mAP50: 0.211
+      mAP75: 0.001
+      mAP50_95: 0.042
 - Name: yolov8-n-obb_ssdd_416px_30e
   In Collection: Baselines
   Config: configs/baselines/yolov8-n-obb_dior-r.py
