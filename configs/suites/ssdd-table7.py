@@ -15,6 +15,8 @@ _towers = {"model.bbox_head.init_cfg": dict(type="Kaiming", layer="Conv2d", over
 _ramp = {"param_scheduler": [dict(type="msyolo.RampLR", by_epoch=False, warmup=0.09, hold=0.67, final=0.01)]}
 # Under its own limit of 35, FCOSR's backbone blows up after so short a warm-up, while GroupNorm keeps the loss finite.
 _clip = {"optim_wrapper.clip_grad.max_norm": 3}
+# At batch 2, FCOSR's box layer takes steps so large and noisy that its boxes stay near square and learn no angle.
+_slow_boxes = {"optim_wrapper.paramwise_cfg": dict(custom_keys={"conv_reg": dict(lr_mult=0.01)})}
 _lr = "optim_wrapper.optimizer.lr"
 
 title = "Oriented detectors on SSDD"
@@ -27,10 +29,10 @@ rows = {
         name="MS-YOLOv11 + RTMDet-R", config="hybrids/msyolo11-n-rtmdet-r_dior-r.py", added=True
     ),
     # As many epochs as fit in about 20 minutes. Every ResNet-50 and LSKNet row takes the same number of steps in one.
-    "sasm-r50": dict(epochs=1, cfg_options=_ramp),
+    "sasm-r50": dict(epochs=1, cfg_options={**_ramp, _lr: 0.002}),  # at 0.008, it blows up as FCOSR does
     "gliding-vertex-r50": dict(epochs=1, cfg_options={**_ramp, **_rpn}),
     "kld-r50": dict(epochs=1, cfg_options={**_ramp, **_retina, **_towers}),
-    "fcosr-r50": dict(epochs=1, batch=2, cfg_options={**_ramp, **_clip, _lr: 0.0025}),
+    "fcosr-r50": dict(epochs=1, batch=2, cfg_options={**_ramp, **_clip, **_slow_boxes, _lr: 0.0025}),
     "dcfl-r50": dict(epochs=1, cfg_options={**_ramp, **_towers}),
     "retinanet-o-r50": dict(epochs=1, cfg_options={**_ramp, **_retina, **_towers}),
     "oriented-rcnn-r50": dict(epochs=1, cfg_options={**_ramp, **_rpn}),
