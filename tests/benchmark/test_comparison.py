@@ -201,6 +201,16 @@ def test_a_row_that_trains_on_tiles_from_disk_says_so(configs, scenes, tmp_path)
     assert (training["tiled"], training["epochs"], training["shortened"]) == (True, 1, True)
 
 
+def test_a_row_may_train_by_iterations(configs, scenes, tmp_path):
+    (tmp_path / "steps.py").write_text(
+        f"_base_ = {str(configs / 'hybrids/msyolo11-n-rtmdet-r_dior-r.py')!r}\n"
+        "train_cfg = dict(_delete_=True, type='IterBasedTrainLoop', max_iters=2)"
+    )
+    row = Row("a", "A", tmp_path / "steps.py", imgsz=64, batch=2)
+    training = isolated(train_row, row, 0, Selection(read_dataset(scenes), "train", None, None), tmp_path)
+    assert (training["epochs"], training["shortened"]) == (1, False)
+
+
 def test_any_change_of_config_or_data_leads_to_another_folder(configs, scenes, tmp_path):
     root = shutil.copytree(scenes, tmp_path / "data")
     (tmp_path / "base.py").write_text(f"_base_ = {str(configs / CONFIG)!r}\nload_from = {str(tmp_path / 'w.pth')!r}\n")

@@ -59,3 +59,8 @@ def test_the_tools_point_it_at_any_data(own, scenes, tmp_path):
     scores = testing.test(own, checkpoint, cfg_options={"model.test_cfg.score_thr": 0, "model.test_cfg.nms_pre": 20})
     assert list(scores["per_class"]) == ["plane", "ship", "vehicle"]
     assert sum(row["detections"] for row in scores["per_class"].values()) > 0
+
+    # Training is refused through this wrapper, which is no reason to refuse a test.
+    mixed = "dict(_delete_=True, type='MultiImageMixDataset', dataset=_base_.train_dataloader.dataset, pipeline=[])"
+    (tmp_path / "mixed.py").write_text(f"_base_ = 'own.py'\ntrain_dataloader = dict(dataset={mixed})")
+    assert list(testing.test(tmp_path / "mixed.py", checkpoint)["per_class"]) == ["plane", "ship", "vehicle"]

@@ -10,7 +10,8 @@ from msyolo.evaluation.drawing import draw_detections
 from msyolo.evaluation.reading import read_results
 from msyolo.evaluation.report import write_report
 from msyolo.evaluation.results import Results
-from msyolo.formats import read_dataset, write_task1
+from msyolo.formats import read_dataset
+from msyolo.formats.task1 import write_task1
 from msyolo.scoring import Detections, Truth
 
 BOX = np.array([[[10.0, 10], [50, 10], [50, 30], [10, 30]]])

@@ -113,7 +113,7 @@ def test_mmrotate_heads_run_but_do_not_export(name, saved, tmp_path):
 
 def test_bad_choices_and_images(plain):
     model, card = load_model(plain)
-    for choice in ({"runtime": "tensorrt"}, {"precision": "int8"}, {"imgsz": 0}, {"device": "gpu"}, {"threads": 0}):
+    for choice in ({"runtime": "tensorrt"}, {"precision": "int8"}, {"imgsz": 0}, {"device": "gpu"}):
         with pytest.raises(UserError, match=next(iter(choice))):
             model_predictor(model, card, **choice)
     for image in (picture(9, 9) / 255, picture(9, 9)[..., 0], picture(0, 9)):

@@ -15,7 +15,8 @@ import numpy as np
 import torch
 
 from msyolo.evaluation.reading import read_results
-from msyolo.formats import read_dataset, write_task1
+from msyolo.formats import read_dataset
+from msyolo.formats.task1 import write_task1
 from msyolo.geometry import rbox_to_polygon
 from msyolo.scoring import paired_bootstrap
 

@@ -53,7 +53,7 @@ def train_row(row: Row, seed: int, data: Selection, folder: Path) -> dict[str, A
     peak, schedule = peak_memory_mb(), describe_checkpoint(last)
     return {
         **schedule,
-        "shortened": schedule["epochs"] < load_config(row.config).train_cfg.max_epochs,
+        "shortened": schedule["epochs"] < load_config(row.config).train_cfg.get("max_epochs", 0),
         "train_images": len(indices),
         "seconds": _update_clock(folder),
         "peak_mb": peak,

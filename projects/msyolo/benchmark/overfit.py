@@ -2,6 +2,7 @@
 
 import tempfile
 import time
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,6 +14,12 @@ from msyolo.engine.editing import kind, nested
 from msyolo.engine.progress import announce
 from msyolo.engine.runner import Runner
 from msyolo.engine.training import configure
+from msyolo.errors import UserError
+from msyolo.formats import Dataset, read_dataset
+from msyolo.formats.cutting import write_tile
+from msyolo.formats.images import open_image
+from msyolo.formats.scenes import cut_scene
+from msyolo.formats.tileset import tile_side
 
 IMAGES, TARGET = 4, 0.8
 _PASSES_PER_SCORE = 5
@@ -36,10 +43,9 @@ class _StopAtTarget(Hook):
 
 def overfit(config: str | Path, data: str | Path, imgsz: int, passes: int) -> Outcome:
     """Train on the first `IMAGES` training images, without augmentation, until their own mAP50 reaches `TARGET`."""
-    cfg, _ = configure(config, data, imgsz)
-    _use_few_images(cfg)
-    _learn_quickly(cfg, passes)
-    with tempfile.TemporaryDirectory() as cfg.work_dir:
+    with tempfile.TemporaryDirectory() as scratch:
+        cfg = few_images_config(config, data, imgsz, Path(scratch))
+        _learn_quickly(cfg, passes)
         runner, stop, started = Runner.from_cfg(cfg), _StopAtTarget(), time.monotonic()
         runner.register_hook(stop)
         for module in runner.model.modules():
@@ -49,13 +55,32 @@ def overfit(config: str | Path, data: str | Path, imgsz: int, passes: int) -> Ou
     return Outcome(stop.map50, runner.epoch, time.monotonic() - started)
 
 
-def _use_few_images(cfg: Config) -> None:
+def few_images_config(config: str | Path, data: str | Path, imgsz: int, scratch: Path) -> Config:
+    """A config that trains and validates on the same `IMAGES` images. Of large scenes, these are tiles in `scratch`."""
+    cfg, _ = configure(config, data, imgsz)
+    folder = read_dataset(data)
+    if tile_side(folder) or cfg.train_dataloader.dataset.get("tile"):
+        _write_tiles(folder, imgsz, scratch / "tiles")
+        cfg, _ = configure(config, scratch / "tiles", imgsz)
+    cfg.work_dir = str(scratch / "run")
     tested = cfg.test_dataloader.dataset
     tested.update(split="train", indices=IMAGES)
     cfg.val_dataloader, cfg.val_evaluator, cfg.val_cfg = cfg.test_dataloader, cfg.test_evaluator, {}
     learned = cfg.train_dataloader.dataset
     steady = ("Load", "Convert", "Resize", "Pad", "Pack")
     learned.update(indices=IMAGES, pipeline=[step for step in learned.pipeline if kind(step).startswith(steady)])
+    return cfg
+
+
+def _write_tiles(folder: Dataset, size: int, out: Path) -> None:
+    """The first training tiles that hold an object to score, as a dataset of plain images."""
+    tiles = ((scene, tile) for scene in folder.split("train") for tile in cut_scene(scene, size, 0))
+    chosen = list(islice(((scene, tile) for scene, tile in tiles if 0 in tile.difficulties), IMAGES))
+    if not chosen:
+        raise UserError(f"No {size} px tile of {folder.root} holds a whole object. Raise --imgsz.")
+    for scene, tile in chosen:
+        with open_image(scene.image) as raster:
+            write_tile(out / "train", raster, tile, size, 1, [f"class{each}" for each in range(len(folder.classes))])
 
 
 def _learn_quickly(cfg: Config, passes: int) -> None:

@@ -7,6 +7,8 @@ from typing import Any
 
 from tqdm import tqdm
 
+from msyolo.scoring.table import fraction
+
 from .files import write_text
 from .markup import Table, to_csv, to_latex, to_markdown
 from .suite import SCORES
@@ -100,14 +102,10 @@ def _header(results: Record) -> list[str]:
     return ["Model", "Schedule", "Input", "Pretraining", *classes, *scores, *costs]
 
 
-def _fraction(value: float | None) -> str:
-    return "-" if value is None else f"{value:.3f}"
-
-
 def _score(row: Record, key: str) -> str:
     mean = mean_score(row, key)
     if mean is None or len(row["runs"]) == 1:
-        return _fraction(mean)
+        return fraction(mean)
     return f"{mean:.3f} ± {statistics.stdev(run['scores'][key] for run in row['runs']):.3f}"
 
 
@@ -133,7 +131,7 @@ def _cells(row: Record, results: Record) -> dict[str, str]:
         "Schedule": _schedule(training, results["data"]["train_split_images"]),
         "Input": f"{cost['imgsz']} px" + " tiles" * training["tiled"],
         "Pretraining": training["pretraining"],
-        **{f"{heading} AP50": _fraction(_class_ap(row, each)) for heading, each in results["classes"].items()},
+        **{f"{heading} AP50": fraction(_class_ap(row, each)) for heading, each in results["classes"].items()},
         **{key: _score(row, key) for key in SCORES},
         **{_gap_heading(key): text for key, text in gaps.items()},
         "Params (M)": f"{cost['parameters'] / 1e6:.2f}",

@@ -69,9 +69,14 @@ def _point(loader: Any, folder: Dataset, split: str | None, test_mode: bool) -> 
 
 
 def point_at(cfg: Config, folder: Dataset) -> None:
-    """Use `folder` for every loader, and its classes for every head. Validation never sees the test split."""
+    """Use `folder` for every loader, and its classes for every head."""
     if cfg.get("train_dataloader"):
         _point(cfg.train_dataloader, folder, "train", test_mode=False)
+    point_scoring_at(cfg, folder)
+
+
+def point_scoring_at(cfg: Config, folder: Dataset) -> None:
+    """As `point_at`, but the training loader is left alone. Validation never sees the test split."""
     tester = test_loader(cfg)
     validator = copy.deepcopy(cfg.get("val_dataloader") or tester)
     cfg.test_dataloader, cfg.val_dataloader = copy.deepcopy(tester), validator

@@ -16,7 +16,7 @@ from msyolo.formats.tileset import scored_samples
 from msyolo.weights import SHIPPED, locate
 
 from .checkpoint import check_fit, read_checkpoint
-from .data import DATASET, METRIC, innermost, point_at, test_loader
+from .data import DATASET, METRIC, innermost, point_scoring_at, test_loader
 from .editing import cap_workers, drop_validation, input_size, kind, load_config, merge_options, nested, set_input_size
 from .progress import announce
 from .runner import Runner, add_hooks
@@ -46,7 +46,7 @@ def test(
     merge_options(cfg, options)
     folder = _read_data(cfg, data, settings, learned.get("classes"))
     split = split or innermost(test_loader(cfg)).get("split") or folder.default_test_split
-    point_at(cfg, folder)
+    point_scoring_at(cfg, folder)
     if size := imgsz or input_size(settings):
         set_input_size(cfg, size)
     cap_workers(cfg)

@@ -4,6 +4,5 @@ from msyolo.formats.check import quick_check
 from msyolo.formats.images import read_image
 from msyolo.formats.reader import read_dataset
 from msyolo.formats.records import Dataset, Sample
-from msyolo.formats.task1 import write_task1
 
-__all__ = ["Dataset", "Sample", "quick_check", "read_dataset", "read_image", "write_task1"]
+__all__ = ["Dataset", "Sample", "quick_check", "read_dataset", "read_image"]

@@ -18,8 +18,9 @@ from msyolo.formats.dota import line_of
 from msyolo.formats.images import open_image
 from msyolo.formats.labels import FIRST_PIXEL
 from msyolo.formats.outside import check_outside
+from msyolo.formats.raster import Raster
 from msyolo.formats.records import Dataset, Sample
-from msyolo.formats.scenes import cut_scene, default_overlap, read_tile
+from msyolo.formats.scenes import Tile, check_overlap, cut_scene, default_overlap, read_tile
 from msyolo.formats.tileset import MANIFEST, tile_side
 
 _SIZES, _SCALES = (32, 8192), (0.1, 10)
@@ -44,8 +45,6 @@ def write_tileset(
         try:
             for split, samples in splits.items():
                 labelled = split not in dataset.unlabelled
-                for name in ("images", "labelTxt") if labelled else ("images",):
-                    Path(scratch, split, name).mkdir(parents=True)
                 write = partial(_write_scene, Path(scratch, split), size, cuts, classes, labelled)
                 entries = list(tqdm(pool.map(write, samples), split, len(samples), leave=False, disable=None))
                 scenes |= {sample.name: entry for sample, entry in zip(samples, entries, strict=True)}
@@ -62,8 +61,7 @@ def write_tileset(
 def _check_cutting(dataset: Dataset, out: Path, size: int, overlap: int, scales: Sequence[float]) -> None:
     if not _SIZES[0] <= size <= _SIZES[1]:
         raise UserError(f"The tile size must be from {_SIZES[0]} to {_SIZES[1]} px, not {size}.")
-    if not 0 <= overlap <= 0.75 * size:
-        raise UserError(f"The overlap must be from 0 to three quarters of the {size} px tile, not {overlap}.")
+    check_overlap(overlap, size)
     if not scales or not all(_SCALES[0] <= scale <= _SCALES[1] for scale in scales):
         raise UserError(f"Scales must be from {_SCALES[0]} to {_SCALES[1]}, such as 0.5 1 1.5, not {list(scales)}.")
     if tile_side(dataset):
@@ -71,6 +69,23 @@ def _check_cutting(dataset: Dataset, out: Path, size: int, overlap: int, scales:
     check_outside(out, *dataset.folders)
     if out.exists() and (not out.is_dir() or any(not path.name.startswith(".") for path in out.iterdir())):
         raise UserError(f"{out} is not an empty folder. Choose a new --out.")
+
+
+def write_tile(
+    folder: Path, raster: Raster, tile: Tile, size: int, scale: float, classes: Sequence[str], labelled: bool = True
+) -> None:
+    """Write a tile of `raster` into a split's `folder`, in DOTA's layout."""
+    (folder / "images").mkdir(parents=True, exist_ok=True)
+    _, encoded = cv2.imencode(".png", read_tile(raster, tile.window, size, scale))
+    (folder / "images" / f"{tile.name}.png").write_bytes(encoded.tobytes())
+    if labelled:
+        text = "".join(
+            line_of(polygon.flat, classes[label], difficulty)
+            for polygon, label, difficulty in zip(tile.polygons * scale, tile.labels, tile.difficulties, strict=True)
+            if abs(polygon.flat[1:]).max() >= FIRST_PIXEL  # a scrap in the corner would read as normalised
+        )
+        (folder / "labelTxt").mkdir(exist_ok=True)
+        (folder / "labelTxt" / f"{tile.name}.txt").write_text(text, encoding="utf-8")
 
 
 def _write_scene(
@@ -82,16 +97,7 @@ def _write_scene(
         for side, overlap in cuts.items():
             for tile in cut_scene(scene, side, overlap):
                 tiles[tile.name] = [side, *tile.window]
-                _, encoded = cv2.imencode(".png", read_tile(raster, tile.window, size, size / side))
-                (folder / "images" / f"{tile.name}.png").write_bytes(encoded.tobytes())
-                rows = zip(tile.polygons * (size / side), tile.labels, tile.difficulties, strict=True)
-                text = "".join(
-                    line_of(polygon.flat, classes[label], difficulty)
-                    for polygon, label, difficulty in rows
-                    if abs(polygon.flat[1:]).max() >= FIRST_PIXEL  # a scrap in the corner would read as normalised
-                )
-                if labelled:
-                    (folder / "labelTxt" / f"{tile.name}.txt").write_text(text, encoding="utf-8")
+                write_tile(folder, raster, tile, size, size / side, classes, labelled)
     return {
         "image": str(scene.image.absolute()),
         "width": scene.width,

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from msyolo.errors import UserError
 from msyolo.formats.raster import Raster, Window
 from msyolo.formats.records import Sample
 from msyolo.formats.scaling import padded, scaled
@@ -38,6 +39,11 @@ class Tile:
 
 def default_overlap(size: int) -> int:
     return size // 4
+
+
+def check_overlap(overlap: int, size: int) -> None:
+    if not 0 <= overlap <= 0.75 * size:
+        raise UserError(f"The overlap must be from 0 to three quarters of the {size} px tile, not {overlap} px.")
 
 
 def cut_scene(scene: Sample, side: int, overlap: int) -> list[Tile]:

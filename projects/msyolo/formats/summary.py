@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from msyolo.formats.problems import Problems
-from msyolo.formats.records import Dataset, Sample
+from msyolo.formats.records import Dataset, Sample, median_side
 
 _SIZES = (0, 8, 16, 32, 96)  # COCO's small objects end at 32 px, and its large ones start at 96
 _WARNINGS_SHOWN = 20
@@ -23,7 +23,7 @@ def summarise(dataset: Dataset | None, problems: Problems, sheet: Path | None = 
     samples = dataset.samples if dataset else []
     counts = {split: _per_class(found, len(classes)) for split, found in splits.items() if found}
     counts["all"] = _per_class(samples, len(classes))
-    sides = sorted(sample.longer_side for sample in samples)
+    sides = [sample.longer_side for sample in samples]
     return {
         "format": dataset and dataset.format,
         "classes": list(classes),
@@ -36,7 +36,7 @@ def summarise(dataset: Dataset | None, problems: Problems, sheet: Path | None = 
         "unlabelled": {split: len(found) for split, found in dataset.unlabelled.items()} if dataset else {},
         "per_class": {name: {split: counts[split][index] for split in counts} for index, name in enumerate(classes)},
         "object_sizes": _count_by_size(samples),
-        "image_sides": {"min": sides[0], "median": sides[(len(sides) - 1) // 2], "max": sides[-1]} if sides else {},
+        "image_sides": {"min": min(sides), "median": median_side(samples), "max": max(sides)} if sides else {},
         "notes": dataset.notes if dataset else [],
         "contact_sheet": sheet and str(sheet),
         "problems": [

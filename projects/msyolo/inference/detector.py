@@ -19,7 +19,7 @@ from msyolo.formats.georeference import read_georeference
 from msyolo.formats.images import open_image
 from msyolo.formats.raster import ArrayRaster, Raster
 from msyolo.formats.scaling import padded
-from msyolo.formats.scenes import default_overlap
+from msyolo.formats.scenes import check_overlap, default_overlap
 from msyolo.geometry.tiles import tile_windows
 from msyolo.scoring import Detections
 
@@ -93,8 +93,8 @@ class Detector:
             raise UserError(f"The score threshold must be from 0 to 1, not {score_thr}.")
         if (tile is not None or self.predictor.tiled) and not _MIN_TILE <= side <= _MAX_TILE:
             raise UserError(f"A tile must be from {_MIN_TILE} to {_MAX_TILE:,} px, not {side}.")
-        if overlap is not None and not 0 <= overlap <= 0.75 * side:
-            raise UserError(f"The overlap must be from 0 to three quarters of the {side} px tile, not {overlap} px.")
+        if overlap is not None:
+            check_overlap(overlap, side)
         if batch is not None and batch < 1:
             raise UserError(f"A batch must hold a tile or more, not {batch}.")
 

@@ -82,8 +82,6 @@ def _prepare(runtime: str, device: str | None, precision: str, threads: int | No
         if value not in choices:
             raise UserError(f"{name} is {value!r}, but must be one of {', '.join(choices)}.")
     if threads is not None:
-        if threads < 1:
-            raise UserError(f"threads must be 1 or more, not {threads}.")
         torch.set_num_threads(threads)
     default = "cuda" if runtime in ("auto", "torch") and torch.cuda.is_available() else "cpu"
     try:

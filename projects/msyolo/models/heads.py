@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import torch
 import torch.nn.functional as F
 from mmdet.structures import DetDataSample
+from mmdet.structures.bbox import get_box_tensor
 from mmengine.model import BaseModule
 from mmengine.structures import InstanceData
 from torch import Tensor, nn
@@ -185,7 +186,7 @@ class YOLOHead(BaseModule):
         if len(labels) and labels.max() >= self.num_classes:
             raise UserError(f"the data has class index {int(labels.max())}, but num_classes is {self.num_classes}")
         counts = torch.tensor([len(instances) for instances in labelled], device=labels.device)
-        polygons = torch.cat([to_polygons(getattr(each.bboxes, "tensor", each.bboxes).float()) for each in labelled])
+        polygons = torch.cat([to_polygons(get_box_tensor(each.bboxes).float()) for each in labelled])
         boxes = self._enclose(polygons)
         boxes[:, 2:4].clamp_(min=0.01)
         return Objects(torch.repeat_interleave(counts), boxes, labels)

@@ -96,13 +96,10 @@ class WaveletTransform(nn.Module):
             x = pyramid[-1][0]
         return pyramid
 
-    def reconstruct(self, pyramid: Sequence[Bands], size: Sequence[int], add_ll: bool = False) -> Tensor:
-        """Undo `decompose`, from the deepest LL band and every level's details.
-
-        With `add_ll`, each level's own LL band is added to what the deeper levels give, as in equation 8.
-        """
+    def reconstruct(self, pyramid: Sequence[Bands], size: Sequence[int]) -> Tensor:
+        """Equation 8: undo each level, with its own LL band added to what the deeper levels give."""
         sizes = [size, *(bands[0].shape[-2:] for bands in pyramid[:-1])]
         x = self.inverse(pyramid[-1], sizes[-1])
         for (ll, *details), level_size in zip(pyramid[-2::-1], sizes[-2::-1], strict=True):
-            x = self.inverse((ll + x if add_ll else x, *details), level_size)
+            x = self.inverse((ll + x, *details), level_size)
         return x

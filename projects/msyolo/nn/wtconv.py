@@ -39,4 +39,4 @@ class WTConv(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         pyramid = self.transform.decompose(x, len(self.levels))
         filtered = [conv(torch.cat(bands, 1)).chunk(4, 1) for conv, bands in zip(self.levels, pyramid, strict=True)]
-        return self.base(x) + self.transform.reconstruct(filtered, x.shape[-2:], add_ll=True)
+        return self.base(x) + self.transform.reconstruct(filtered, x.shape[-2:])

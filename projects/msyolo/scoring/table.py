@@ -21,10 +21,10 @@ def format_table(scores: Mapping[str, Any]) -> str:
     overall["objects"] = sum(row["objects"] for row in per_class.values())
     rows = [["class", "objects", *_COLUMNS]]
     for name, row in [*per_class.items(), ("all", overall)]:
-        rows.append([name, str(row["objects"]), *(_fraction(row[key]) for key in _COLUMNS.values())])
+        rows.append([name, str(row["objects"]), *(fraction(row[key]) for key in _COLUMNS.values())])
     width = max(len(row[0]) for row in rows)
     lines = [name.ljust(width) + "".join(cell.rjust(9) for cell in cells) for name, *cells in rows]
-    lines += ["", *(f"{key:<14}{_fraction(scores[key]):>5}  {rule}" for key, rule in _PROTOCOLS.items())]
+    lines += ["", *(f"{key:<14}{fraction(scores[key]):>5}  {rule}" for key, rule in _PROTOCOLS.items())]
     if scores["f1_confidence"] is not None:
         lines.append(f"P, R and F1 are at confidence {scores['f1_confidence']:.3g}, where the mean F1 is best.")
     if cause := scores.get("likely_cause"):
@@ -32,5 +32,5 @@ def format_table(scores: Mapping[str, Any]) -> str:
     return "\n".join(lines)
 
 
-def _fraction(value: float | None) -> str:
+def fraction(value: float | None) -> str:
     return "-" if value is None else f"{value:.3f}"
