@@ -156,6 +156,22 @@ Models:
       mAP50: 0.761
       mAP75: 0.12
       mAP50_95: 0.289
+- Name: sasm-r50_ssdd_416px_1e
+  In Collection: Baselines
+  Config: configs/baselines/sasm-r50_dior-r.py
+  Metadata:
+    Training Data: ssdd
+    Epochs: 1
+    Batch Size: 2
+    Parameters: 36828773
+    FLOPs: 72538926080
+  Results:
+  - Task: Object Detection
+    Dataset: ssdd
+    Metrics:
+      mAP50: 0.36
+      mAP75: 0.003
+      mAP50_95: 0.071
 - Name: roi-transformer-r50_ssdd_416px_4e
   In Collection: Baselines
   Config: configs/baselines/roi-transformer-r50_dior-r.py
@@ -217,9 +233,9 @@ Models:
   - Task: Object Detection
     Dataset: ssdd
     Metrics:
-      mAP50: 0.046
-      mAP75: 0
-      mAP50_95: 0.006
+      mAP50: 0.344
+      mAP75: 0.015
+      mAP50_95: 0.087
 - Name: oriented-reppoints-r50_ssdd_416px_4e
   In Collection: Baselines
   Config: configs/baselines/oriented-reppoints-r50_dior-r.py
@@ -236,6 +252,22 @@ Models:
       mAP50: 0.711
       mAP75: 0.057
       mAP50_95: 0.224
+- Name: dcfl-r50_ssdd_416px_1e
+  In Collection: Baselines
+  Config: configs/baselines/dcfl-r50_dior-r.py
+  Metadata:
+    Training Data: ssdd
+    Epochs: 1
+    Batch Size: 2
+    Parameters: 36301153
+    FLOPs: 68756773888
+  Results:
+  - Task: Object Detection
+    Dataset: ssdd
+    Metrics:
+      mAP50: 0.504
+      mAP75: 0.026
+      mAP50_95: 0.149
 - Name: retinanet-o-r50_ssdd_416px_1e
   In Collection: Baselines
   Config: configs/baselines/retinanet-o-r50_dior-r.py
@@ -268,6 +300,22 @@ Models:
       mAP50: 0.211
       mAP75: 0.001
       mAP50_95: 0.042
+- Name: rtmdet-r-tiny_ssdd_416px_4e
+  In Collection: Baselines
+  Config: configs/baselines/rtmdet-r-tiny_dior-r.py
+  Metadata:
+    Training Data: ssdd
+    Epochs: 4
+    Batch Size: 8
+    Parameters: 4873470
+    FLOPs: 6737570128
+  Results:
+  - Task: Object Detection
+    Dataset: ssdd
+    Metrics:
+      mAP50: 0.539
+      mAP75: 0.057
+      mAP50_95: 0.167
 - Name: yolov8-n-obb_ssdd_416px_30e
   In Collection: Baselines
   Config: configs/baselines/yolov8-n-obb_dior-r.py
