@@ -28,7 +28,7 @@ rows = {
     "msyolo11-n-rtmdet-r": dict(
         name="MS-YOLOv11 + RTMDet-R", config="hybrids/msyolo11-n-rtmdet-r_dior-r.py", added=True
     ),
-    # As many epochs as fit in about 20 minutes. Every ResNet-50 and LSKNet row takes the same number of steps in one.
+    # As many epochs as fit in about 20 minutes on two AVX2 cores. At batch 2, an epoch is 464 steps.
     "sasm-r50": dict(epochs=1, cfg_options={**_ramp, _lr: 0.002}),  # at 0.008, it blows up as FCOSR does
     "gliding-vertex-r50": dict(epochs=1, cfg_options={**_ramp, **_rpn}),
     "kld-r50": dict(epochs=1, cfg_options={**_ramp, **_retina, **_towers}),
@@ -36,7 +36,8 @@ rows = {
     "dcfl-r50": dict(epochs=1, cfg_options={**_ramp, **_towers}),
     "retinanet-o-r50": dict(epochs=1, cfg_options={**_ramp, **_retina, **_towers}),
     "oriented-rcnn-r50": dict(epochs=1, cfg_options={**_ramp, **_rpn}),
-    "lsknet-s": dict(epochs=1, batch=2, cfg_options={**_ramp, **_rpn}),
+    # It starts from scratch, and the stock rate is for fine-tuning.
+    "lsknet-s": dict(epochs=1, batch=2, cfg_options={**_ramp, **_rpn, _lr: 0.0004}),
     # As the hybrid, which also starts from scratch: the stock boxes start under 1 px, and the rate is for fine-tuning.
     "rtmdet-r-tiny": dict(epochs=4, cfg_options={"model.bbox_head.exp_on_reg": True, _lr: 0.001}),
 }
