@@ -300,6 +300,22 @@ Models:
       mAP50: 0.211
       mAP75: 0.001
       mAP50_95: 0.042
+- Name: lsknet-s_ssdd_416px_1e
+  In Collection: Baselines
+  Config: configs/baselines/lsknet-s_dior-r.py
+  Metadata:
+    Training Data: ssdd
+    Epochs: 1
+    Batch Size: 2
+    Parameters: 30962712
+    FLOPs: 108157139728
+  Results:
+  - Task: Object Detection
+    Dataset: ssdd
+    Metrics:
+      mAP50: 0.441
+      mAP75: 0.01
+      mAP50_95: 0.108
 - Name: rtmdet-r-tiny_ssdd_416px_4e
   In Collection: Baselines
   Config: configs/baselines/rtmdet-r-tiny_dior-r.py
