@@ -39,7 +39,8 @@ def run_benchmark(
     chosen = load_suite(suite, configs, classes={name: name for name in names} or None, **options)
     chosen.check_ids(only or ())
     dataset = read_dataset(data)
-    if unknown := [name for name in names if Classes(dataset.classes).find(name) is None]:
+    known = Classes(dataset.classes)
+    if unknown := [name for name in names if known.find(name) is None]:
         raise UserError(f"The data has no class {unknown[0]!r}. Its classes are {', '.join(dataset.classes)}.")
     out = Path(work_dir or Path("work_dirs", f"{chosen.name}-{dataset.name}"))
     return Comparison(chosen, dataset, out, earlier=earlier).run(only, retime)
@@ -136,7 +137,8 @@ class Comparison:
     def _class_columns(self) -> dict[str, str]:
         """The suite's columns that this data has. With none of them, a dataset of few classes shows all."""
         classes = self._data.dataset.classes
-        found = {heading: Classes(classes).find(name) for heading, name in self._suite.classes.items()}
+        known = Classes(classes)
+        found = {heading: known.find(name) for heading, name in self._suite.classes.items()}
         chosen = {heading: classes[index] for heading, index in found.items() if index is not None}
         return chosen or ({name: name for name in classes} if 1 < len(classes) <= _ALL_CLASSES_UP_TO else {})
 

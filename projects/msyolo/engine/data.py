@@ -70,8 +70,7 @@ def _point(loader: Any, folder: Dataset, split: str | None, test_mode: bool) -> 
 
 def point_at(cfg: Config, folder: Dataset) -> None:
     """Use `folder` for every loader, and its classes for every head."""
-    if cfg.get("train_dataloader"):
-        _point(cfg.train_dataloader, folder, "train", test_mode=False)
+    _point(cfg.train_dataloader, folder, "train", test_mode=False)
     point_scoring_at(cfg, folder)
 
 
