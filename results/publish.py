@@ -8,8 +8,8 @@ from typing import Any
 import yaml
 
 from msyolo.benchmark.files import read_json
-from msyolo.benchmark.markup import Table, markdown_body
-from msyolo.benchmark.speed_tables import median, ratio
+from msyolo.benchmark.report.markup import Table, markdown_body
+from msyolo.benchmark.speed.tables import median, ratio
 from msyolo.benchmark.suite import load_suite
 from msyolo.benchmark.tables import Record, chosen_columns, finished, mean_score, quoted_table, tables
 from msyolo.weights import SHIPPED

@@ -44,7 +44,7 @@ def test_the_published_rows_are_those_of_todays_configs(path, configs, shared_da
 
 
 def test_without_haar_the_attention_matrix_has_the_size_that_the_paper_measured():
-    measure = runpy.run_path(ROOT / "results/attention_memory.py")["measure"]
+    measure = runpy.run_path(ROOT / "benchmarks/attention_memory.py")["measure"]
     without, with_haar = (measure(32, haar) for haar in (False, True))
     assert without["matrix_mb"] == 16 * with_haar["matrix_mb"] == pytest.approx(65.19, rel=0.05)
     assert 0 < with_haar["activation_mb"] < without["activation_mb"] < without["matrix_mb"]

@@ -22,9 +22,9 @@ def main() -> None:
     )
     arguments = parser.parse_args()
     with as_tool(stack=False):
-        from msyolo.evaluation.contact_sheet import write_contact_sheet
-        from msyolo.formats.check import check
-        from msyolo.formats.summary import format_text, summarise
+        from msyolo.formats.check.checks import check
+        from msyolo.formats.check.summary import format_text, summarise
+        from msyolo.viz.contact_sheet import write_contact_sheet
 
         dataset, problems = check(arguments.data)
         sheet = write_contact_sheet(dataset, problems, arguments.sheet) if dataset else None

@@ -16,7 +16,7 @@ def main() -> None:
     parser.add_argument("--out", metavar="FILE.pth", required=True)
     arguments = parser.parse_args()
     with as_tool():
-        from msyolo.engine.conversion import convert_weights
+        from msyolo.checkpoint.conversion import convert_weights
 
         convert_weights(**vars(arguments))
         print(f"Saved {arguments.out}")

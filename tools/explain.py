@@ -13,7 +13,7 @@ def main() -> None:
     parser.add_argument("--bands", metavar="N", nargs="+", type=positive, help="one, or red, green and blue, from 1")
     arguments = parser.parse_args()
     with as_tool():
-        from msyolo.inference.figures import explain
+        from msyolo.analysis.explain import explain
 
         print("Saved", *explain(**vars(arguments)))
 

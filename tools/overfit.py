@@ -14,7 +14,7 @@ def main() -> None:
     parser.add_argument("--passes", metavar="N", type=positive, default=200, help="the most passes over the images")
     arguments = parser.parse_args()
     with as_tool():
-        from msyolo.benchmark.overfit import TARGET, overfit
+        from msyolo.analysis.overfit import TARGET, overfit
 
         failed = False
         for config in arguments.configs:

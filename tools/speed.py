@@ -35,9 +35,9 @@ def main() -> None:
     arguments = vars(parser.parse_args())
     as_json = arguments.pop("json")
     with as_tool(stack=False):
-        from msyolo.benchmark.markup import to_text
-        from msyolo.benchmark.speed import measure_speed
-        from msyolo.benchmark.speed_tables import speed_tables
+        from msyolo.benchmark.report.markup import to_text
+        from msyolo.benchmark.speed.rounds import measure_speed
+        from msyolo.benchmark.speed.tables import speed_tables
 
         results = measure_speed(**arguments)
         print(json.dumps(results, indent=1) if as_json else "\n\n".join(map(to_text, speed_tables(results))))

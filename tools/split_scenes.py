@@ -15,7 +15,7 @@ def main() -> None:
     arguments = parser.parse_args()
     with as_tool(stack=False):
         from msyolo.formats import read_dataset
-        from msyolo.formats.cutting import write_tileset
+        from msyolo.tiling.writing import write_tileset
 
         dataset = read_dataset(arguments.data)
         counts = write_tileset(dataset, arguments.out, arguments.size, arguments.overlap, arguments.scales)

@@ -19,7 +19,7 @@ from msyolo.benchmark.suite import SCORES, Row, load_suite
 from msyolo.benchmark.tables import _machine_notes, tables, write_tables
 from msyolo.errors import UserError
 from msyolo.formats import read_dataset
-from msyolo.formats.cutting import write_tileset
+from msyolo.tiling.writing import write_tileset
 
 NAME = "=<script>a|b_ & $c</script>"
 CONFIG = "baselines/yolo11-n-obb_dior-r.py"

@@ -26,7 +26,7 @@ def test_synthetic_scenes_are_named_as_such(plan):
 
 def test_the_tiles_of_whole_scenes_count_as_images(plan, shared_data):
     from msyolo.engine.training import configure
-    from msyolo.formats.scenes import cut_scene, default_overlap
+    from msyolo.tiling.cutting import cut_scene, default_overlap
 
     _, row, dataset, _ = plan(shared_data / "dota")
     tile = configure(row.config, dataset.root, row.imgsz)[0].train_dataloader.dataset.tile

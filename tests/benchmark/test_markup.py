@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from msyolo.benchmark.markup import Table, to_csv, to_latex, to_markdown
+from msyolo.benchmark.report.markup import Table, to_csv, to_latex, to_markdown
 
 PIECES = [*"ab1_*|\\`[]()<>&~$#%^{}!=+-@\"', ", "**", "__", "&amp;", "<b>", "船", r"\input{x}"]
 

@@ -2,8 +2,8 @@ import importlib.util
 
 import pytest
 
-from msyolo.benchmark.speed import measure_speed
-from msyolo.benchmark.speed_tables import speed_tables
+from msyolo.benchmark.speed.rounds import measure_speed
+from msyolo.benchmark.speed.tables import speed_tables
 
 
 def record(model, imgsz, runtime, default, totals, **more):

@@ -12,9 +12,9 @@ import shapely
 import torch
 
 from msyolo import Detector
+from msyolo.checkpoint.file import read_checkpoint
 from msyolo.engine import testing
-from msyolo.engine.checkpoint import read_checkpoint
-from msyolo.engine.hooks import GuardHook
+from msyolo.engine.hooks.training import GuardHook
 from msyolo.engine.training import train
 from msyolo.formats import read_dataset
 

@@ -4,10 +4,10 @@ import torch
 from mmengine.dataset import pseudo_collate
 from mmengine.registry import DATASETS, MODELS, DefaultScope
 
+from msyolo.checkpoint.file import plain
+from msyolo.checkpoint.matching import check_switches
+from msyolo.config.editing import nested
 from msyolo.engine import AutoAmpOptimWrapper
-from msyolo.engine.checkpoint import plain
-from msyolo.engine.editing import nested
-from msyolo.engine.switches import check_switches
 from msyolo.engine.training import configure
 from msyolo.evaluation.metric import to_detections
 

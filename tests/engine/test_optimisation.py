@@ -5,8 +5,8 @@ import torch
 from mmdet.models.layers import ExpMomentumEMA
 
 from msyolo.engine import AutoAmpOptimWrapper, Muon, RampLR
-from msyolo.engine.muon import orthogonalise
-from msyolo.engine.precision import fast_dtype
+from msyolo.engine.optim.muon import orthogonalise
+from msyolo.engine.optim.precision import fast_dtype
 from msyolo.models import FusedEMA
 
 

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import torch
 
+from msyolo.checkpoint.file import read_checkpoint
 from msyolo.engine import testing
-from msyolo.engine.checkpoint import read_checkpoint
 from msyolo.formats import read_dataset
 
 TOOLS = Path(__file__).parents[2] / "tools"

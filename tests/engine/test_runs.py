@@ -7,8 +7,8 @@ from functools import partial
 import pytest
 import torch
 
+from msyolo.checkpoint.file import read_checkpoint
 from msyolo.engine import resuming, testing, training
-from msyolo.engine.checkpoint import read_checkpoint
 from msyolo.engine.runner import Runner
 from msyolo.errors import UserError
 from msyolo.models import YOLOOBBHead

@@ -10,12 +10,12 @@ from mmdet.models import BaseDetector
 from mmengine.registry import MODELS
 from mmengine.structures import InstanceData
 
+from msyolo.checkpoint.file import read_checkpoint
 from msyolo.datasets import FolderDataset, LoadSample
 from msyolo.engine import testing, training
-from msyolo.engine.checkpoint import read_checkpoint
 from msyolo.errors import UserError
 from msyolo.formats import read_dataset, read_image
-from msyolo.formats.cutting import write_tileset
+from msyolo.tiling.writing import write_tileset
 
 # One is longer than a 64 px tile, and several lie on seams.
 SHIPS = [(40, 10, 70, 20), (90, 30, 120, 40), (300, 8, 450, 20), (700, 30, 712, 44), (1060, 12, 1095, 24)]

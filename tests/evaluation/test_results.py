@@ -6,13 +6,13 @@ import shapely
 from PIL import Image
 
 from msyolo.errors import UserError
-from msyolo.evaluation.drawing import draw_detections
 from msyolo.evaluation.reading import read_results
 from msyolo.evaluation.report import write_report
 from msyolo.evaluation.results import Results
 from msyolo.formats import read_dataset
-from msyolo.formats.task1 import write_task1
+from msyolo.formats.writers.task1 import write_task1
 from msyolo.scoring import Detections, Truth
+from msyolo.viz.boxes import draw_detections
 
 BOX = np.array([[[10.0, 10], [50, 10], [50, 30], [10, 30]]])
 

@@ -11,8 +11,8 @@ from shapely import MultiPoint
 
 from msyolo.errors import UserError
 from msyolo.formats import contents, quick_check, read_dataset
-from msyolo.formats.check import check
-from msyolo.formats.summary import format_text, object_sizes, summarise
+from msyolo.formats.check.checks import check
+from msyolo.formats.check.summary import format_text, object_sizes, summarise
 
 SHIP = "10 20 50 20 50 40 10 40 ship 0\n"
 

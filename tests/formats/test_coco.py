@@ -7,7 +7,7 @@ from shapely import MultiPoint, Polygon
 
 from msyolo.errors import UserError
 from msyolo.formats import read_dataset
-from msyolo.formats.check import check
+from msyolo.formats.check.checks import check
 
 BOX = {"bbox": [10, 20, 40, 20]}
 CORNERS = [[10, 20], [50, 20], [50, 40], [10, 40]]

@@ -6,7 +6,7 @@ from shapely import MultiPoint, Polygon
 
 from msyolo.errors import UserError
 from msyolo.formats import contents, quick_check, read_dataset, read_image
-from msyolo.formats.check import check
+from msyolo.formats.check.checks import check
 
 
 def count(samples):

@@ -11,9 +11,9 @@ from matplotlib.figure import Figure
 from mmengine import Config
 from PIL import Image
 
-from msyolo.engine.checkpoint import describe
-from msyolo.inference import figures
-from msyolo.inference.loading import untrained_model
+from msyolo.analysis import explain as figures
+from msyolo.checkpoint.building import untrained_model
+from msyolo.checkpoint.file import describe
 
 
 @pytest.fixture(scope="module")

@@ -11,14 +11,14 @@ import pytest
 import torch
 from mmdet.structures import DetDataSample
 
+from msyolo.checkpoint.building import load_model
 from msyolo.errors import UserError
 from msyolo.evaluation.metric import to_detections
+from msyolo.export.offline import import_onnxruntime
+from msyolo.export.onnx_file import read_export
 from msyolo.inference import export as exporting
-from msyolo.inference import runtimes
-from msyolo.inference.exported import read_export
-from msyolo.inference.loading import load_model
-from msyolo.inference.offline import import_onnxruntime
-from msyolo.inference.opening import load_predictor, model_predictor
+from msyolo.inference.backends import runtimes
+from msyolo.inference.backends.choice import load_predictor, model_predictor
 
 UNSUPPRESSED = {"test_cfg": {"nms": {"iou_threshold": 1.0}}}
 
@@ -181,7 +181,7 @@ class TestOneExport:
     def test_it_loads_without_openmmlab_or_telemetry(self, trained):
         script = (
             "import os, sys; del os.environ['ORT_DISABLE_TELEMETRY']\n"
-            "from msyolo.inference.opening import load_predictor\n"
+            "from msyolo.inference.backends.choice import load_predictor\n"
             "for runtime in 'openvino', 'onnxruntime': load_predictor(sys.argv[1], None, runtime, None, 'float32')\n"
             "print(os.environ['ORT_DISABLE_TELEMETRY'], *(name for name, module in sys.modules.items() if module))"
         )
@@ -220,7 +220,7 @@ class TestOneExport:
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def test_openvinos_plug_in_and_its_signal_stack_outlive_every_session():
     script = (
-        "import gc; from msyolo.inference import attention, runtimes\n"
+        "import gc; from msyolo.export import attention; from msyolo.inference.backends import runtimes\n"
         "runtimes._has_bfloat16(); runtimes.open_session(attention.attention_graph(), 'openvino', 'float32')\n"
         "gc.collect(); print('cpu_plugin' in open('/proc/self/maps').read())"
     )

@@ -20,11 +20,11 @@ from rasterio.control import GroundControlPoint
 from msyolo import Detector
 from msyolo.errors import UserError
 from msyolo.formats import read_image
-from msyolo.formats.raster import ArrayRaster
-from msyolo.formats.scenes import read_tile
+from msyolo.imagery.raster import ArrayRaster
 from msyolo.inference.files import find_inputs, predict_files
 from msyolo.inference.result import Result
 from msyolo.scoring import Detections
+from msyolo.tiling.cutting import read_tile
 
 pytestmark = pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
 UTM = Affine(0.5, 0, 595_000, 0, -0.5, 5_751_000)

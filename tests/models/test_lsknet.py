@@ -3,7 +3,7 @@ import torch
 import torch.nn.functional as F
 
 from msyolo.errors import UserError
-from msyolo.models.lsknet import LSKBlock, LSKNet
+from msyolo.models.baselines.lsknet import LSKBlock, LSKNet
 
 
 @torch.no_grad()

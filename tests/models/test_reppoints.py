@@ -2,7 +2,7 @@ import pytest
 import torch
 import torchvision
 
-from msyolo.models.reppoints import OrientedRepPointsHead
+from msyolo.models.baselines.reppoints import OrientedRepPointsHead
 
 
 def test_a_batch_with_no_objects_is_learned_as_background(build, labelled):

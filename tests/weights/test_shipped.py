@@ -12,7 +12,7 @@ from shapely.affinity import rotate
 
 from msyolo import Detector
 from msyolo.benchmark.suite import load_suite
-from msyolo.engine.checkpoint import read_checkpoint
+from msyolo.checkpoint.file import read_checkpoint
 from msyolo.errors import UserError
 from msyolo.formats import read_dataset
 from msyolo.scoring import Detections, Truth, score

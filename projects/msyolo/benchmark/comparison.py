@@ -9,18 +9,18 @@ from typing import Any
 import numpy as np
 
 from msyolo import __version__
+from msyolo.benchmark.report.markup import to_text
+from msyolo.benchmark.report.page import write_report
+from msyolo.benchmark.report.pictures import draw
 from msyolo.errors import UserError
+from msyolo.files import check_outside
 from msyolo.formats import Dataset, read_dataset
 from msyolo.formats.classes import Classes
-from msyolo.formats.outside import check_outside
-from msyolo.scoring import Detections
 from msyolo.scoring.bootstrap import gap_interval
+from msyolo.structures import Detections
 
 from .files import locked, write_json
 from .isolation import JobError
-from .markup import to_text
-from .pictures import draw
-from .report import write_report
 from .reuse import Earlier, read_earlier
 from .runs import Run
 from .selection import Selection

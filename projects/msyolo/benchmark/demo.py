@@ -10,9 +10,9 @@ from mmengine import ConfigDict
 from msyolo.engine.tiling import tile_for_training
 from msyolo.errors import UserError
 from msyolo.formats import Dataset, read_dataset
-from msyolo.formats.scenes import default_overlap
-from msyolo.formats.tileset import scored_samples
 from msyolo.geometry.tiles import tile_windows
+from msyolo.tiling.cutting import default_overlap
+from msyolo.tiling.tileset import scored_samples
 
 from .comparison import Comparison
 from .suite import load_suite

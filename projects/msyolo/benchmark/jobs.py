@@ -8,22 +8,22 @@ from typing import Any
 import numpy as np
 from mmengine import Config
 
+from msyolo.analysis.complexity import complexity
+from msyolo.benchmark.report.pictures import draw
+from msyolo.checkpoint.building import untrained_model
+from msyolo.checkpoint.file import LAST, read_checkpoint
+from msyolo.config.editing import input_size, kind, load_config, merge_options, nested, set_num_classes
 from msyolo.defaults import SCORE_THR
-from msyolo.engine.checkpoint import LAST, read_checkpoint
-from msyolo.engine.editing import input_size, kind, load_config, merge_options, nested, set_num_classes
 from msyolo.engine.testing import test
 from msyolo.engine.training import train
 from msyolo.formats.classes import class_key
-from msyolo.formats.task1 import read_task1
-from msyolo.inference.loading import untrained_model
-from msyolo.inference.opening import model_predictor
+from msyolo.formats.writers.task1 import read_task1
+from msyolo.inference.backends.choice import model_predictor
 from msyolo.scoring import Detections, Matches, Truth
 from msyolo.scoring.bootstrap import resample
 
-from .complexity import complexity
 from .files import read_json, write_json
 from .isolation import peak_memory_mb
-from .pictures import draw
 from .selection import Selection, spread
 from .suite import Row
 from .timing import describe_machine, staged, time_calls

@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from msyolo.engine.checkpoint import LAST
+from msyolo.checkpoint.file import LAST
+from msyolo.files import file_digest
 from msyolo.weights import locate
 
-from .files import digest, file_digest, locked, read_json, write_json, write_text
+from .files import digest, locked, read_json, write_json, write_text
 from .isolation import JobError, isolated
 from .jobs import describe_checkpoint, resample_row, row_config, score_row, starting_weights, time_row, train_row
 from .reuse import Earlier

@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import TypeVar
 
 from msyolo.errors import UserError
+from msyolo.files import file_digest
 from msyolo.formats import Dataset, Sample
-from msyolo.formats.tileset import scored_scenes
+from msyolo.tiling.tileset import scored_scenes
 
-from .files import digest, file_digest
+from .files import digest
 
 _PICTURES = 4
 T = TypeVar("T")

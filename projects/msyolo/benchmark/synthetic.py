@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from msyolo.formats.dota import line_of
+from msyolo.formats.parsers.dota import line_of
 
 SYNTHETIC = "SYNTHETIC scenes, which say nothing about real images"
 """What a table calls this data."""

@@ -7,10 +7,10 @@ from typing import Any
 
 from tqdm import tqdm
 
+from msyolo.benchmark.report.markup import Table, to_csv, to_latex, to_markdown
 from msyolo.scoring.table import fraction
 
 from .files import write_text
-from .markup import Table, to_csv, to_latex, to_markdown
 from .suite import SCORES
 
 Record = dict[str, Any]

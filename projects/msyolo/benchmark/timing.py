@@ -10,9 +10,9 @@ import numpy as np
 import torch
 
 from msyolo.defaults import SCORE_THR
-from msyolo.engine.precision import fast_dtype
+from msyolo.engine.optim.precision import fast_dtype
 from msyolo.formats import Sample
-from msyolo.formats.images import open_image
+from msyolo.imagery.images import open_image
 from msyolo.inference.predictor import Predictor
 
 from .selection import some_of

@@ -9,10 +9,10 @@ import numpy as np
 from filelock import FileLock
 from numpy.typing import NDArray
 
-from msyolo.formats.atomic import replacing
-from msyolo.formats.images import open_image, read_image
-from msyolo.formats.raster import ArrayRaster, Raster, Window
-from msyolo.formats.scenes import read_tile
+from msyolo.files import replacing
+from msyolo.imagery.images import open_image, read_image
+from msyolo.imagery.raster import ArrayRaster, Raster, Window
+from msyolo.tiling.cutting import read_tile
 
 
 @dataclass(frozen=True)

@@ -11,11 +11,11 @@ from mmengine.logging import print_log
 from msyolo.errors import UserError
 from msyolo.formats import Dataset, Sample, read_dataset
 from msyolo.formats.records import median_side, select
-from msyolo.formats.scenes import Tile, cut_scene, default_overlap
-from msyolo.formats.tileset import Placement, Scene, scored_scenes, tile_side
 from msyolo.geometry import order_corners
 from msyolo.registry import DATASETS
 from msyolo.scoring import Truth
+from msyolo.tiling.cutting import Tile, cut_scene, default_overlap
+from msyolo.tiling.tileset import Placement, Scene, scored_scenes, tile_side
 
 from .crops import Crop
 from .loading import LoadSample

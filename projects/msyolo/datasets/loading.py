@@ -8,7 +8,7 @@ from mmcv.transforms import BaseTransform
 from mmrotate.structures import QuadriBoxes
 from numpy.typing import NDArray
 
-from msyolo.formats.scaling import scaled
+from msyolo.imagery.scaling import scaled
 from msyolo.registry import TRANSFORMS
 
 from .crops import RecordReader

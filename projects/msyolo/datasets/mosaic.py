@@ -9,8 +9,8 @@ from mmcv.transforms import BaseTransform
 from mmrotate.structures import QuadriBoxes
 from numpy.typing import NDArray
 
-from msyolo.formats.scaling import GREY
 from msyolo.geometry.windows import rectangle_around
+from msyolo.imagery.scaling import GREY
 from msyolo.registry import TRANSFORMS
 
 

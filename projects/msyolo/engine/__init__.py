@@ -1,11 +1,11 @@
 """Training and testing: the runner, its hooks and optimiser, checkpoints, and editing a config."""
 
-from .hooks import GuardHook, LastCheckpointHook, MosaicSwitchHook
-from .muon import Muon
-from .pictures import PicturesHook
-from .precision import AutoAmpOptimWrapper
-from .progress import ProgressHook
-from .schedule import RampLR
+from msyolo.engine.hooks.pictures import PicturesHook
+from msyolo.engine.hooks.progress import ProgressHook
+from msyolo.engine.hooks.training import GuardHook, LastCheckpointHook, MosaicSwitchHook
+from msyolo.engine.optim.muon import Muon
+from msyolo.engine.optim.precision import AutoAmpOptimWrapper
+from msyolo.engine.optim.schedule import RampLR
 
 __all__ = [
     "AutoAmpOptimWrapper",

@@ -5,10 +5,9 @@ from typing import Any
 
 from mmengine import Config
 
+from msyolo.checkpoint.file import LAST, POINTER, plain, read_checkpoint
+from msyolo.config.editing import nested
 from msyolo.errors import UserError
-
-from .checkpoint import LAST, POINTER, plain, read_checkpoint
-from .editing import nested
 
 # What a resumed run must share with the run that it continues.
 _RUN_SETTINGS = ("model", "train_cfg", "optim_wrapper", "param_scheduler", "custom_hooks", "randomness")

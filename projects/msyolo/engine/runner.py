@@ -15,12 +15,12 @@ from mmengine.model import is_model_wrapper
 from mmengine.runner import Runner as BaseRunner
 from torch import nn
 
+from msyolo.checkpoint.file import check_fit, read_checkpoint
+from msyolo.engine.hooks.progress import announce, only_announcements
 from msyolo.errors import UserError
 from msyolo.nn.winograd import use_winograd
 
-from .checkpoint import check_fit, read_checkpoint
 from .distributed import join_on_cpu, wrap_on_cpu
-from .progress import announce, only_announcements
 
 _HEADER = b"# The full config of the run in this folder, as msyolo wrote it.\n"
 

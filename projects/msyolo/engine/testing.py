@@ -8,19 +8,28 @@ from typing import Any
 from mmengine import Config
 from mmengine.dist import is_main_process
 
+from msyolo.checkpoint.file import check_fit, read_checkpoint
+from msyolo.checkpoint.matching import check_switches
+from msyolo.config.data import DATASET, METRIC, innermost, point_scoring_at, test_loader
+from msyolo.config.editing import (
+    cap_workers,
+    drop_validation,
+    input_size,
+    kind,
+    load_config,
+    merge_options,
+    nested,
+    set_input_size,
+)
+from msyolo.engine.hooks.progress import announce
 from msyolo.errors import UserError
 from msyolo.evaluation.report import METRICS, PREDICTIONS, SUBMISSION
 from msyolo.evaluation.results import split_notes
 from msyolo.formats import Dataset, read_dataset
-from msyolo.formats.tileset import scored_samples
+from msyolo.tiling.tileset import scored_samples
 from msyolo.weights import SHIPPED, locate
 
-from .checkpoint import check_fit, read_checkpoint
-from .data import DATASET, METRIC, innermost, point_scoring_at, test_loader
-from .editing import cap_workers, drop_validation, input_size, kind, load_config, merge_options, nested, set_input_size
-from .progress import announce
 from .runner import Runner, add_hooks
-from .switches import check_switches
 from .tiling import tile_for_testing
 
 

@@ -8,8 +8,8 @@ import numpy as np
 from msyolo.datasets.dataset import learned_scale
 from msyolo.formats import Dataset, Sample
 from msyolo.formats.records import median_side
-from msyolo.formats.scenes import WHOLE_UP_TO, default_overlap
-from msyolo.formats.tileset import scored_samples, tile_side
+from msyolo.tiling.cutting import WHOLE_UP_TO, default_overlap
+from msyolo.tiling.tileset import scored_samples, tile_side
 
 TOO_MANY = 0.2
 """Images are whole scenes when shrinking them would lose more than this share of their objects."""

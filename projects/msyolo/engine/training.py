@@ -6,12 +6,9 @@ from typing import Any
 
 from mmengine import Config
 
-from msyolo.errors import UserError
-from msyolo.formats import Dataset, quick_check, read_dataset
-
-from .checkpoint import LAST
-from .data import DATASET, innermost, point_at
-from .editing import (
+from msyolo.checkpoint.file import LAST
+from msyolo.config.data import DATASET, innermost, point_at
+from msyolo.config.editing import (
     cap_workers,
     drop_validation,
     input_size,
@@ -21,8 +18,11 @@ from .editing import (
     set_epochs,
     set_input_size,
 )
-from .progress import announce
-from .recipes import apply_recipe
+from msyolo.config.recipes import apply_recipe
+from msyolo.engine.hooks.progress import announce
+from msyolo.errors import UserError
+from msyolo.formats import Dataset, quick_check, read_dataset
+
 from .resuming import start_or_resume
 from .runner import Runner, add_hooks
 from .tiling import tile_for_testing, tile_for_training

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from msyolo.errors import UserError
 from msyolo.formats import Dataset, Sample
-from msyolo.formats.task1 import read_task1
-from msyolo.formats.tileset import every_name, scored_scenes
+from msyolo.formats.writers.task1 import read_task1
 from msyolo.scoring import Detections, Truth
+from msyolo.tiling.tileset import every_name, scored_scenes
 
 from .results import Results, merge_placed, split_notes
 

@@ -4,11 +4,11 @@ import json
 from pathlib import Path
 
 from msyolo.defaults import SCORE_THR
-from msyolo.formats.atomic import replacing
-from msyolo.formats.task1 import write_task1, zip_task1
+from msyolo.files import replacing
+from msyolo.formats.writers.task1 import write_task1, zip_task1
 from msyolo.scoring.confusion import confusion_matrix
+from msyolo.viz.charts import plot_confusion, plot_f1, plot_precision_recall
 
-from .plots import plot_confusion, plot_f1, plot_precision_recall
 from .results import Results
 
 METRICS, PREDICTIONS, SUBMISSION = "metrics.json", "predictions", "submission.zip"

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from msyolo.formats import Dataset
-from msyolo.formats.tileset import Placement, has_foreign_tiles
 from msyolo.geometry.tiles import merge_tiles
 from msyolo.scoring import Detections, Matches, Truth
 from msyolo.scoring.diagnosis import NEAR_ZERO, likely_cause
+from msyolo.tiling.tileset import Placement, has_foreign_tiles
 
 
 @dataclass(frozen=True)

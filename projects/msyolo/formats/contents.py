@@ -12,10 +12,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from msyolo.formats.jpeg import quick_image_size
+from msyolo.formats.discovery.layout import Entry, Layout, Size
 from msyolo.formats.labels import Label, are_fractions
-from msyolo.formats.layout import Entry, Layout, Size
 from msyolo.formats.problems import Problems
+from msyolo.imagery.jpeg import quick_image_size
 
 # Some file systems keep times to 2 s, so a file younger than this could change again and keep its stamp.
 SETTLED_NS = 3 * 10**9

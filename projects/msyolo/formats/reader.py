@@ -10,12 +10,12 @@ import numpy as np
 from msyolo.errors import UserError
 from msyolo.formats.classes import Classes
 from msyolo.formats.contents import Content, read_contents
-from msyolo.formats.layout import Entry, Layout
+from msyolo.formats.discovery.layout import Entry, Layout
+from msyolo.formats.discovery.recognition import recognise
+from msyolo.formats.discovery.split_names import UNSPLIT
+from msyolo.formats.discovery.splits import Splits, keep_apart, standard_splits
 from msyolo.formats.problems import Problems
-from msyolo.formats.recognition import recognise
 from msyolo.formats.records import Dataset, Sample
-from msyolo.formats.split_names import UNSPLIT
-from msyolo.formats.splits import Splits, keep_apart, standard_splits
 from msyolo.formats.text import quote, some
 
 

@@ -15,15 +15,15 @@ from numpy.typing import NDArray
 
 from msyolo.defaults import SCORE_THR
 from msyolo.errors import UserError
-from msyolo.formats.georeference import read_georeference
-from msyolo.formats.images import open_image
-from msyolo.formats.raster import ArrayRaster, Raster
-from msyolo.formats.scaling import padded
-from msyolo.formats.scenes import check_overlap, default_overlap
 from msyolo.geometry.tiles import tile_windows
-from msyolo.scoring import Detections
+from msyolo.imagery.georeference import read_georeference
+from msyolo.imagery.images import open_image
+from msyolo.imagery.raster import ArrayRaster, Raster
+from msyolo.imagery.scaling import padded
+from msyolo.inference.backends.choice import load_predictor
+from msyolo.structures import Detections
+from msyolo.tiling.cutting import check_overlap, default_overlap
 
-from .opening import load_predictor
 from .predictor import Predictor
 from .result import Result
 from .scenes import detect_in_windows, is_scene

@@ -7,15 +7,14 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 
+from msyolo.checkpoint.building import load_model
 from msyolo.errors import UserError
-from msyolo.formats.atomic import replacing
-
-from .exported import export_bytes, read_export
-from .graph import YOLOFunction, to_onnx
-from .loading import load_model
-from .openmmlab import has_yolo_head
-from .runtimes import OnnxRuntimeSession
-from .slim import write_slim
+from msyolo.export.graph import YOLOFunction, to_onnx
+from msyolo.export.onnx_file import export_bytes, read_export
+from msyolo.export.slim import write_slim
+from msyolo.files import replacing
+from msyolo.inference.backends.openmmlab import has_yolo_head
+from msyolo.inference.backends.runtimes import OnnxRuntimeSession
 
 _MAX_PIXELS, _MAX_SCORE = 0.05, 1e-3
 _TRIAL_SIDE = 640

@@ -11,7 +11,7 @@ from typing import Any
 from tqdm import tqdm
 
 from msyolo.errors import UserError
-from msyolo.formats.images import IMAGE_SUFFIXES
+from msyolo.imagery.images import IMAGE_SUFFIXES
 
 from .detector import Detector
 from .outputs import OutputFolder, drawn_in

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from msyolo.errors import UserError
-from msyolo.formats.atomic import replacing
+from msyolo.files import replacing
 from msyolo.formats.text import fold
 
 from .result import Result

@@ -7,11 +7,10 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from msyolo.checkpoint.card import Card
 from msyolo.errors import UserError
-from msyolo.formats.scaling import scaled
-from msyolo.scoring import Detections
-
-from .card import Card
+from msyolo.imagery.scaling import scaled
+from msyolo.structures import Detections
 
 _BATCH_PIXELS = 2**23
 """Twenty images at 640 px. More gains no speed, and costs memory."""

@@ -10,12 +10,11 @@ from PIL import Image
 from rasterio import Affine
 
 from msyolo.errors import UserError
-from msyolo.evaluation.drawing import draw_detections
-from msyolo.formats.dota import line_of
-from msyolo.formats.georeference import Georeference
-from msyolo.scoring import Detections
-
-from .geojson import feature_collection
+from msyolo.formats.parsers.dota import line_of
+from msyolo.formats.writers.geojson import feature_collection
+from msyolo.imagery.georeference import Georeference
+from msyolo.structures import Detections
+from msyolo.viz.boxes import draw_detections
 
 
 @dataclass(frozen=True)

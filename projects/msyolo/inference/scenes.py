@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 from tqdm import tqdm
 
-from msyolo.formats.raster import Raster
-from msyolo.formats.scenes import WHOLE_UP_TO
 from msyolo.geometry.tiles import merge_tiles
-from msyolo.scoring import Detections
+from msyolo.imagery.raster import Raster
+from msyolo.structures import Detections
+from msyolo.tiling.cutting import WHOLE_UP_TO
 
 _OVERVIEW_SIDE = 4096
 _NOTHING = Detections(np.zeros((0, 4, 2)), np.zeros(0), np.zeros(0, np.int64))

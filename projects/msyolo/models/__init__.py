@@ -1,17 +1,18 @@
 """Registered backbones, necks, heads and the detector that joins them."""
 
+from msyolo.models.baselines.dcfl import CoarseToFineAssigner, DCFLHead
+from msyolo.models.baselines.fcosr import CentreOffsetCoder, EllipseAssigner, FCOSRHead
+from msyolo.models.baselines.lsknet import LSKNet
+from msyolo.models.baselines.reppoints import OrientedRepPointsHead, SASAssigner
+
 from .assigner import TaskAlignedAssigner
 from .averaging import FusedEMA
 from .backbones import YOLO11Backbone, YOLOv8Backbone
-from .dcfl import CoarseToFineAssigner, DCFLHead
 from .detector import YOLODetector
-from .fcosr import CentreOffsetCoder, EllipseAssigner, FCOSRHead
 from .heads import YOLOHead, YOLOOBBHead
 from .losses import LogIoULoss, ProbIoULoss
-from .lsknet import LSKNet
 from .necks import YOLO11Neck, YOLOv8Neck
 from .pretrained import HubPretrained
-from .reppoints import OrientedRepPointsHead, SASAssigner
 
 __all__ = [
     "CentreOffsetCoder",

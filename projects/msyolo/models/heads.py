@@ -25,7 +25,7 @@ from msyolo.geometry import (
     scale_rboxes,
     to_polygons,
 )
-from msyolo.geometry.selection import Selection
+from msyolo.geometry.suppression import Selection
 from msyolo.nn import Conv
 from msyolo.nn.sparse import ranks, spread, towers_at
 from msyolo.registry import MODELS, TASK_UTILS

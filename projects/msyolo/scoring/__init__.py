@@ -1,7 +1,8 @@
 """Matching and average precision for oriented or upright detections. docs/evaluation.md defines each score."""
 
+from msyolo.structures import Detections, Truth
+
 from .bootstrap import paired_bootstrap
-from .records import Detections, Truth
 from .summary import Matches, score
 from .table import format_table
 

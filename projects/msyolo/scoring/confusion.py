@@ -5,9 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from msyolo.structures import Detections, Truth
+
 from .matching import assign
 from .pool import Pool, flatten, overlapping_pairs
-from .records import Detections, Truth
 
 
 def confusion_matrix(truths: Sequence[Truth], detections: Sequence[Detections], class_count: int) -> np.ndarray:

@@ -6,10 +6,11 @@ from dataclasses import replace
 import numpy as np
 import torch
 
+from msyolo.structures import Detections, Truth
+
 from ..defaults import SCORE_THR
 from ..geometry import hbox_to_polygon, polygon_to_hbox
 from .confusion import confusion_matrix
-from .records import Detections, Truth
 
 NEAR_ZERO = 0.05
 _IMAGES = 200

@@ -7,11 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
+from msyolo.structures import Detections, Truth
+
 from ..errors import UserError
 from ..geometry import polygon_area, polygon_iou, polygon_to_hbox, polygon_to_rbox, probiou, rbox_to_polygon
 from ..geometry.windows import meeting_pairs
 from .matching import Pairs
-from .records import Detections, Truth
 
 _CHUNK = 1 << 14
 

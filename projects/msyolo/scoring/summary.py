@@ -7,11 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from msyolo.structures import Detections, Truth
+
 from ..errors import UserError
 from .curves import COCO_RECALLS, VOC07_RECALLS, Curve, best_confidence
 from .matching import FALSE_ALARM, IGNORED, match_coco, match_voc
 from .pool import Pool, flatten, overlapping_pairs
-from .records import Detections, Truth
 
 _THRESHOLDS = [percent / 100 for percent in range(50, 100, 5)]
 _SMALL_AREA = 32 * 32

@@ -1,0 +1,1 @@
+"""Looking into a model: what it sees, what it costs, and whether it learns."""

@@ -1,0 +1,1 @@
+"""A benchmark as pages, charts and pictures."""

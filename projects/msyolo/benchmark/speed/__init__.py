@@ -1,0 +1,1 @@
+"""Detectors timed in turns, for `tools/speed.py`."""

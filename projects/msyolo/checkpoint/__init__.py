@@ -1,0 +1,1 @@
+"""Reading, vetting, building and converting checkpoints."""

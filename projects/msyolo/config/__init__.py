@@ -1,0 +1,1 @@
+"""Pointing a config at data, sizes and schedules."""

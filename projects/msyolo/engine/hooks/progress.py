@@ -1,0 +1,95 @@
+"""What the user sees while a run goes on."""
+
+import logging
+import time
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+from mmengine.dist import is_main_process
+from mmengine.hooks import Hook
+from mmengine.runner import Runner
+from tqdm import tqdm
+
+from msyolo.registry import HOOKS
+from msyolo.viz.charts import plot_curves
+
+CURVES = "curves"
+"""The message hub's entry with one dict of mean losses per finished epoch."""
+
+# What mmengine warns of in every healthy run: a registry that MMRotate has no child of, and its own file backends.
+_FALSE_ALARMS = ("Failed to search registry", '"FileClient" will be', '"HardDiskBackend" is the alias')
+
+
+def announce(logger: logging.Logger, message: str) -> None:
+    """Log a line that also reaches a console under `only_announcements`."""
+    logger.info(message, extra={"announced": True})
+
+
+def _is_for_console(record: logging.LogRecord) -> bool:
+    warning = record.levelno >= logging.WARNING and not any(text in str(record.msg) for text in _FALSE_ALARMS)
+    return warning or hasattr(record, "announced")
+
+
+def only_announcements(logger: logging.Logger) -> None:
+    """Keep announcements and warnings on the console, as bare text. The log file still gets everything."""
+    for handler in logger.handlers:
+        if not isinstance(handler, logging.FileHandler):
+            handler.addFilter(_is_for_console)
+            handler.setFormatter(logging.Formatter("%(message)s"))
+
+
+def _bar(description: str, total: int) -> tqdm:
+    return tqdm(desc=description, total=total, leave=False, disable=None if is_main_process() else True)
+
+
+@HOOKS.register_module()
+class ProgressHook(Hook):
+    """A bar on a terminal, a line per epoch with the losses and the time left, and WORK_DIR/curves.png."""
+
+    def before_train(self, runner: Runner) -> None:
+        self._started, self._first_iter, self._plotted = time.monotonic(), runner.iter, 0.0
+
+    def _time_left(self, runner: Runner, done: int) -> str:
+        pace = (time.monotonic() - self._started) / (done - self._first_iter)
+        return f"{tqdm.format_interval(pace * (runner.max_iters - done))} left"
+
+    def before_train_epoch(self, runner: Runner) -> None:
+        self._sums: Counter[str] = Counter()
+        self._bar = _bar(f"Epoch {runner.epoch + 1}/{runner.max_epochs}", len(runner.train_dataloader))
+
+    def after_train_iter(self, runner: Runner, batch_idx: int, data_batch: Any = None, outputs: Any = None) -> None:
+        self._sums.update({name: float(value.detach()) for name, value in outputs.items() if "loss" in name})
+        loss = self._sums["loss"] / (batch_idx + 1)
+        self._bar.set_postfix_str(f"loss {loss:.3f}, {self._time_left(runner, runner.iter + 1)}", refresh=False)
+        self._bar.update()
+
+    def after_train_epoch(self, runner: Runner) -> None:
+        self._bar.close()
+        means = {name: total / len(runner.train_dataloader) for name, total in self._sums.items()}
+        curves = [*runner.message_hub.get_info(CURVES, []), means]
+        runner.message_hub.update_info(CURVES, curves)
+        losses = "  ".join(f"{name} {value:.3f}" for name, value in means.items())
+        left = self._time_left(runner, runner.iter)
+        announce(runner.logger, f"Epoch {runner.epoch + 1}/{runner.max_epochs}  {losses}  {left}")
+        # Drawing takes about a second, which short epochs cannot spare each time.
+        if is_main_process() and (runner.iter == runner.max_iters or time.monotonic() > self._plotted + 120):
+            plot_curves(curves, Path(runner.work_dir, "curves.png"))
+            self._plotted = time.monotonic()
+
+    def before_val_epoch(self, runner: Runner) -> None:
+        self._bar = _bar("Validating", len(runner.val_dataloader))
+
+    def before_test_epoch(self, runner: Runner) -> None:
+        self._bar = _bar("Testing", len(runner.test_dataloader))
+
+    def _after_iter(self, runner: Runner, batch_idx: int, data_batch: Any, outputs: Any, mode: str) -> None:
+        self._bar.update()
+
+    def after_val_epoch(self, runner: Runner, metrics: Any = None) -> None:
+        self._bar.close()
+        scores = "  ".join(f"{key.split('/')[-1]} {value:.3f}" for key, value in metrics.items() if "mAP" in key)
+        announce(runner.logger, f"Validation  {scores}")
+
+    def after_test_epoch(self, runner: Runner, metrics: Any = None) -> None:
+        self._bar.close()

@@ -1,0 +1,108 @@
+"""A detector with a YOLO head as one function of tensors, and as an ONNX graph."""
+
+import copy
+import io
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import onnx
+import torch
+from torch import Tensor, nn
+
+from msyolo.errors import UserError
+from msyolo.nn.decay_attention import DecayAttention
+from msyolo.nn.folding import fold
+
+from .attention import DOMAIN, NAME, OPSET, write_out
+
+INPUTS, OUTPUTS = ("images", "score_thr"), ("boxes", "scores")
+
+
+@dataclass(frozen=True)
+class Padding:
+    """An image grows at the bottom and right to a multiple of `pad_multiple`, filled with `pad_rgb`."""
+
+    pad_multiple: int
+    pad_rgb: Sequence[float]
+
+
+class YOLOFunction(nn.Module):
+    """RGB images (B, 3, H, W) in [0, 1] and a threshold -> the boxes and scores of `YOLOHead.confident`.
+
+    It holds a folded copy of the model, and does the normalising of the model's own preprocessor.
+    """
+
+    gain: Tensor
+    offset: Tensor
+
+    def __init__(self, model: Any) -> None:
+        super().__init__()
+        self.model = fold(model)
+        preprocessor = model.data_preprocessor
+        mean = getattr(preprocessor, "mean", torch.zeros(1)).flatten().expand(3)
+        std = getattr(preprocessor, "std", torch.ones(1)).flatten().expand(3)
+        self.takes_bgr = not preprocessor._channel_conversion
+        self.normalises = bool(mean.any() or (std != 255).any())
+        self.register_buffer("gain", (255 / std)[:, None, None])
+        self.register_buffer("offset", (-mean / std)[:, None, None])
+        colour = ((preprocessor.pad_value * std + mean) / 255).tolist()
+        self.padding = Padding(preprocessor.pad_size_divisor, colour[::-1] if self.takes_bgr else colour)
+        self.eval()
+
+    def normalise(self, images: Tensor) -> Tensor:
+        images = images[:, [2, 1, 0]] if self.takes_bgr else images
+        return images * self.gain + self.offset if self.normalises else images
+
+    def forward(self, images: Tensor, score_thr: Tensor) -> tuple[Tensor, Tensor]:
+        return self.model.bbox_head.confident(self.model.extract_feat(self.normalise(images)), score_thr)
+
+
+class _AttentionNode(torch.autograd.Function):
+    """Leaves one node in a trace, for `write_out`. A trace needs only the result's shape."""
+
+    @staticmethod
+    def forward(ctx: Any, q: Tensor, k: Tensor, v: Tensor, log_decay: Tensor) -> Tensor:
+        return v.clone()
+
+    @staticmethod
+    def symbolic(graph: Any, q: Any, k: Any, v: Any, log_decay: Any) -> Any:
+        return graph.op(f"{DOMAIN}::{NAME}", q, k, v, log_decay).setType(v.type())
+
+
+class _TracedAttention(nn.Module):
+    def __init__(self, attention: DecayAttention) -> None:
+        super().__init__()
+        self.attention = attention
+
+    def forward(self, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+        return _AttentionNode.apply(q, k, v, self.attention.log_decay)
+
+
+def to_onnx(function: YOLOFunction) -> onnx.ModelProto:
+    """`function` in standard operators, with a free batch size, height and width."""
+    function = copy.deepcopy(function)
+    for name, module in list(function.named_modules()):
+        if isinstance(module, DecayAttention):
+            function.set_submodule(name, _TracedAttention(module))
+    file = io.BytesIO()
+    try:
+        # The tracing exporter is deprecated, but its successor is too slow to run each time that a checkpoint loads.
+        with warnings.catch_warnings(action="ignore"):
+            torch.onnx.export(
+                function,
+                (torch.zeros(1, 3, 64, 64), torch.tensor(0.0)),
+                file,  # type: ignore[arg-type]
+                dynamo=False,
+                opset_version=OPSET,
+                input_names=list(INPUTS),
+                output_names=list(OUTPUTS),
+                dynamic_axes={"images": {0: "batch", 2: "height", 3: "width"}},
+            )
+    except RuntimeError as error:
+        raise UserError(f"This model has a layer that ONNX cannot express: {str(error).splitlines()[0]}") from None
+    graph = write_out(onnx.load_from_string(file.getvalue()))
+    for output, width in zip(graph.graph.output, (5, function.model.bbox_head.num_classes), strict=True):
+        output.type.CopyFrom(onnx.helper.make_tensor_type_proto(onnx.TensorProto.FLOAT, ["batch", "anchors", width]))
+    return graph

@@ -1,0 +1,66 @@
+"""The .onnx file of an export. docs/export.md gives its inputs, outputs and metadata."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+import onnx
+
+from msyolo import __version__
+from msyolo.checkpoint.card import Card
+from msyolo.errors import UserError
+from msyolo.geometry.suppression import Selection
+
+from .graph import INPUTS, OUTPUTS, Padding
+
+_FLOOR = 0.001
+"""The lowest score whose box the file computes, in a runtime that feeds it images alone."""
+
+
+def export_bytes(graph: onnx.ModelProto, card: Card, padding: Padding, selection: Selection) -> bytes:
+    """The file for a graph from `to_onnx`, which is changed."""
+    graph.graph.input.pop()
+    graph.graph.initializer.append(onnx.numpy_helper.from_array(np.array(_FLOOR, np.float32), INPUTS[1]))
+    graph.producer_name, graph.producer_version = "msyolo", __version__
+    entries = asdict(card) | asdict(padding) | asdict(selection)
+    onnx.helper.set_model_props(graph, {key: json.dumps(value) for key, value in entries.items()})
+    return graph.SerializeToString()
+
+
+def read_export(path: str | Path) -> tuple[bytes, Card, Padding, Selection]:
+    """What `export_bytes` took, with the threshold as an input again."""
+    if not Path(path).is_file():
+        raise UserError(f"The export {path} is not a file. tools/export.py writes one.")
+    contents = Path(path).read_bytes()
+    try:
+        graph = onnx.load_from_string(contents)
+    except Exception:  # protobuf's own error, which onnx does not name
+        raise UserError(f"{path} is cut short, or is not an ONNX file.") from None
+    body, constants = graph.graph, [each.name for each in graph.graph.initializer]
+    if tuple(each.name for each in (*body.input, *body.output)) != (INPUTS[0], *OUTPUTS) or INPUTS[1] not in constants:
+        raise UserError(f"{path} was not written by tools/export.py.")
+    try:
+        described = _describe(graph)
+    except (KeyError, ValueError, TypeError, IndexError, OverflowError, RecursionError) as error:
+        raise UserError(f"The metadata of {path} is incomplete or wrong: {error}") from None
+    del body.initializer[constants.index(INPUTS[1])]
+    body.input.append(onnx.helper.make_tensor_value_info(INPUTS[1], onnx.TensorProto.FLOAT, []))
+    return graph.SerializeToString(), *described
+
+
+def _describe(graph: onnx.ModelProto) -> tuple[Card, Padding, Selection]:
+    texts = {entry.key: entry.value for entry in graph.metadata_props}
+
+    def number(key: str, low: float, high: float) -> float:
+        if not low <= (value := float(texts[key])) <= high:
+            raise UserError(f"{key} must be from {low} to {high}, not {value}.")
+        return value
+
+    card = Card.checked(*(json.loads(texts[key]) for key in ("classes", "imgsz", "image_side", "tiled")))
+    if (count := graph.graph.output[1].type.tensor_type.shape.dim[2].dim_value) != len(card.classes):
+        raise UserError(f"it names {len(card.classes)} classes, but the graph scores {count}.")
+    red, green, blue = map(float, json.loads(texts["pad_rgb"]))
+    limits = (int(number(key, 1, 100_000)) for key in ("nms_pre", "max_per_img"))
+    selection = Selection(bool(json.loads(texts["oriented"])), number("nms_iou", 0, 1), *limits)
+    return card, Padding(int(number("pad_multiple", 1, 256)), [red, green, blue]), selection

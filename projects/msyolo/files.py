@@ -1,0 +1,44 @@
+"""Writing a file whole or not at all."""
+
+import hashlib
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from msyolo.errors import UserError
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A file to write that then replaces `path` in one step, so a kill or a full disk leaves the old file whole.
+
+    Its name ends in `.partial`, so a writer that goes by the ending must be told the format.
+    """
+    partial = path.with_name(path.name + ".partial")
+    try:
+        yield partial
+        with partial.open("rb+") as file:
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def lies_in(path: Path, *folders: Path) -> bool:
+    place = path.resolve()
+    return any(place.is_relative_to(folder.resolve()) for folder in folders)
+
+
+def check_outside(path: Path, *folders: Path) -> None:
+    """Refuse to write to `path` in a dataset's `folders`."""
+    if lies_in(path, *folders):
+        raise UserError(
+            f"{path} lies in the dataset, where new files could replace its images or be taken for them. "
+            "Choose another place."
+        )

@@ -1,0 +1,150 @@
+"""What a dataset holds and all that is wrong with it, beyond what reading it shows."""
+
+import hashlib
+import os
+import warnings
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+
+from msyolo.formats.problems import Problems
+from msyolo.formats.reader import absolute, read_past_errors
+from msyolo.formats.records import Dataset, Sample
+from msyolo.imagery.images import open_image
+
+_PEEK = 4096
+_THREADS = 4
+_SLACK = 0.5  # pixels by which rounding may push a corner out of the image
+
+
+def quick_check(dataset: Dataset) -> list[str]:
+    """The part of `check` that decodes no sound image: notes on leaks and stray boxes, and an error for a cut file."""
+    problems = Problems()
+    peeks = {sample: problems.attempt(sample.image, _peek, sample.image) for sample in dataset.samples}
+    problems.raise_errors()
+    splits_with = Counter(peek for found in dataset.splits.values() for peek in {peeks[sample] for sample in found})
+    suspects = [sample for sample, peek in peeks.items() if splits_with[peek] > 1]
+    _find_leaks(dataset, suspects, lambda sample: problems.attempt(sample.image, _file_hash, sample.image), problems)
+    _find_stray_boxes(dataset, problems)
+    _find_untrained_classes(dataset, problems)
+    return problems.notes()
+
+
+def check(root: str | Path) -> tuple[Dataset | None, Problems]:
+    """As much of a dataset as can be read, and every problem, errors first. It decodes every image."""
+    problems, root = Problems(), absolute(root)
+    dataset = problems.attempt(root, read_past_errors, root, None, problems)
+    if dataset is not None:
+        samples = dataset.samples
+        images = [sample.image for part in (samples, *dataset.unlabelled.values()) for sample in part]
+        # Decoders swap the warning filters as they work, which threads would leave muddled.
+        with warnings.catch_warnings(), ThreadPoolExecutor(min(os.cpu_count() or 1, _THREADS)) as pool:
+            hashes = pool.map(lambda image: problems.attempt(image, _pixel_hash, image), images)
+            by_image = dict(zip(images, hashes, strict=True))
+        _find_leaks(dataset, samples, lambda sample: by_image[sample.image], problems)
+        _find_stray_boxes(dataset, problems)
+        _find_untrained_classes(dataset, problems)
+        for sample in samples:
+            _find_odd_boxes(sample, problems)
+    problems.sort(key=lambda problem: (problem.level, str(problem.file), problem.line or 0))
+    return dataset, problems
+
+
+def _peek(path: Path) -> tuple[int, int]:
+    """A file's size, and a hash of a little of it: uncompressed tiles all have one size. A cut file raises."""
+    with path.open("rb", buffering=0) as file:
+        size, head = os.fstat(file.fileno()).st_size, file.read(12)
+        file.seek(size // 2)
+        middle = file.read(_PEEK)
+        file.seek(max(size - 16, 0))
+        tail = file.read()
+    if _may_be_cut(head, tail, size):
+        _pixel_hash(path)  # cameras append data after the end mark, so only decoding tells
+    return size, hash(middle)
+
+
+def _may_be_cut(head: bytes, tail: bytes, size: int) -> bool:
+    """JPEG and PNG end in a mark, and BMP and WebP declare their size. TIFF does neither."""
+    if head.startswith((b"\xff\xd8", b"\x89PNG")):
+        return b"\xff\xd9" not in tail and b"IEND" not in tail
+    if head.startswith(b"BM"):
+        return size < int.from_bytes(head[2:6], "little")
+    return head.startswith(b"RIFF") and size < int.from_bytes(head[4:8], "little") + 8
+
+
+def _file_hash(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "blake2b").digest()
+
+
+def _pixel_hash(path: Path) -> bytes:
+    """The same for the same picture under another name, with other metadata, or in another lossless format."""
+    with open_image(path) as raster:
+        digest = hashlib.sha1(f"{raster.width}".encode(), usedforsecurity=False)
+        for strip in raster.strips():
+            digest.update(strip.tobytes())
+    return digest.digest()
+
+
+def _find_leaks(
+    dataset: Dataset, suspects: Iterable[Sample], identity: Callable[[Sample], Hashable], problems: Problems
+) -> None:
+    """Warn of each val or test image that an earlier split has too. `identity` is None for an unreadable one."""
+    identities = {sample: identity(sample) for sample in suspects}
+    first: dict[Hashable, tuple[str, Sample]] = {}
+    for split, samples in dataset.splits.items():
+        for sample in samples:
+            if (key := identities.get(sample)) is not None:
+                earlier, twin = first.setdefault(key, (split, sample))
+                if earlier != split and twin is not sample:  # reading has reported one that val and test both name
+                    shown = os.path.relpath(twin.image, dataset.folder)
+                    message = (
+                        f"this {split} image is identical to the {earlier} image {shown}. Such a leak lifts scores."
+                    )
+                    problems.warn(f"Leak: {split} images identical to {earlier} images", sample.image, None, message)
+
+
+def _warn_of_boxes(sample: Sample, rows: Sequence[int], kind: str, problem: str, problems: Problems) -> None:
+    for row in rows:
+        x, y = sample.polygons[row].mean(0)
+        message = f"the box around ({x:.0f}, {y:.0f}) in {sample.image.name} {problem}."
+        problems.warn(kind, sample.label_file or sample.image, sample.lines[row], message)
+
+
+def _outside(sample: Sample) -> np.ndarray:
+    return ((sample.polygons.max(1) <= 0) | (sample.polygons.min(1) >= (sample.width, sample.height))).any(1)
+
+
+def _find_stray_boxes(dataset: Dataset, problems: Problems) -> None:
+    for sample in dataset.samples:
+        problem = f"lies wholly outside the {sample.width} x {sample.height} image, where no detector can find it"
+        rows = np.flatnonzero(_outside(sample)).tolist()
+        _warn_of_boxes(sample, rows, "Boxes lie wholly outside their image", problem, problems)
+
+
+def _find_odd_boxes(sample: Sample, problems: Problems) -> None:
+    """Those that are common and mostly harmless, so that training does not mention them."""
+    limit = np.add((sample.width, sample.height), _SLACK)
+    leaves = ((sample.polygons < -_SLACK) | (sample.polygons > limit)).any((1, 2)) & ~_outside(sample)
+    problem = "has a corner outside the image, and is kept as it is"
+    _warn_of_boxes(sample, np.flatnonzero(leaves).tolist(), "Boxes leave their image", problem, problems)
+    seen: dict[Hashable, int] = {}
+    boxes = zip(sample.labels.tolist(), sample.polygons.tolist(), strict=True)
+    keys = [(label, frozenset(map(tuple, corners))) for label, corners in boxes]
+    repeats = [row for row, key in enumerate(keys) if seen.setdefault(key, row) != row]
+    problem = "repeats an earlier one, and a detector can match only one of them"
+    _warn_of_boxes(sample, repeats, "Boxes repeat an earlier one", problem, problems)
+
+
+def _find_untrained_classes(dataset: Dataset, problems: Problems) -> None:
+    trained = {label for sample in dataset.splits["train"] for label in sample.labels.tolist()}
+    reported = set(trained)
+    for sample in dataset.samples if trained else ():
+        for label, line in zip(sample.labels.tolist(), sample.lines, strict=True):
+            if label not in reported:
+                reported.add(label)
+                message = f"the class {dataset.classes[label]!r} has no object in the train split, so it will score 0."
+                problems.warn("Some classes have no training object", sample.label_file or sample.image, line, message)

@@ -1,0 +1,1 @@
+"""From a path to images paired with label files, and sorted into splits."""

@@ -1,0 +1,131 @@
+"""The arrangements of folders that all formats with one label file per image share.
+
+    images/ and labels/                    with no split, or with lists such as ImageSets/Main/train.txt
+    train/images/ and train/labels/
+    images/train/ and labels/train/
+
+In each, the label files may also lie beside the images.
+"""
+
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+from msyolo.formats.discovery.dated import dated_splits
+from msyolo.formats.discovery.layout import Entry, Layout, Parse, Source
+from msyolo.formats.discovery.listing import files_beside_images, files_under, first, names, subfolders
+from msyolo.formats.discovery.lists import find_lists, listed_splits
+from msyolo.formats.discovery.pairing import is_label_name, pair
+from msyolo.formats.discovery.split_names import SPLIT_NAMES, UNSPLIT
+from msyolo.formats.problems import Problems
+from msyolo.imagery.images import IMAGE_SUFFIXES
+
+IMAGE_FOLDERS = ("images", "jpegimages", "allimages", "image", "imgs", "img")
+LABEL_FOLDER = re.compile(r"(labels?|labeltxt|labelxml|annfiles|annotations?|anns?|xmls?)(?P<variant>[-_ .].*)?")
+
+_EXAMPLES = 20
+
+
+class Folders(NamedTuple):
+    """Each split's image folders and its label folder. The lists of images, if any, are under `root`."""
+
+    root: Path
+    suffix: str
+    pairs: dict[str, tuple[Sequence[Path], Path | None]]
+
+    @property
+    def labels(self) -> list[Path]:
+        return [labels for _, labels in self.pairs.values() if labels]
+
+    @property
+    def beside(self) -> bool:
+        return any(labels in images for images, labels in self.pairs.values())
+
+    def examples(self) -> Iterator[Path]:
+        """The first few label files, which show their format."""
+        find = files_beside_images if self.beside else files_under
+        paths = (path for labels in self.labels for path in find(labels, self.suffix) if is_label_name(path.name))
+        return islice(paths, _EXAMPLES)
+
+    def splits(self, problems: Problems) -> dict[str, list[Entry]]:
+        lists = next(filter(None, map(find_lists, self._list_folders())), {})
+        found = {split: pair(*both, self.suffix, problems, bool(lists)) for split, both in self.pairs.items()}
+        if lists:
+            return listed_splits(lists, [entry for entries in found.values() for entry in entries], problems)
+        if UNSPLIT in found:
+            return dated_splits(self.root, self._list_folders(), found[UNSPLIT])
+        self.warn_of_unused((), problems)
+        return found
+
+    def warn_of_unused(self, read: Iterable[Entry], problems: Problems) -> None:
+        """Images that lie beside the splits' folders, as in `images/`, `images/extra/` or `extra/images/`.
+
+        `read` are the images that a YAML file placed, whose folders are in a split too.
+        """
+        top = {name: path for name, path in subfolders(self.root).items() if os.access(path, os.R_OK)}  # lost+found
+        shared = first(top, IMAGE_FOLDERS)
+        others = [*subfolders(shared).values(), *(first(subfolders(path), IMAGE_FOLDERS) for path in top.values())]
+        used = {path for images, _ in self.pairs.values() for path in images}
+        used |= {entry.image.parent for entry in read}
+        for folder in filter(None, [shared, *others]):
+            if folder not in used and (loose := names(folder, IMAGE_SUFFIXES)):
+                message = f"the images directly in this folder are in no split, and are left out ({len(loose)})."
+                problems.warn("Images in no split are left out", folder, None, message)
+
+    def source(self, format_name: str, parse: Parse, classes: Sequence[str] = ()) -> Source:
+        return self.loaded_by(format_name, lambda found: Layout(self.splits(found), parse, classes))
+
+    def loaded_by(self, format_name: str, load: Callable[[Problems], Layout]) -> Source:
+        paths = list(self.examples()) if self.beside else self.labels[:1]
+        match = None if self.beside else LABEL_FOLDER.fullmatch(self.label_name.casefold())
+        spare = bool(match and match["variant"])
+        return Source(format_name, self.root, paths, load, spare)
+
+    @property
+    def label_name(self) -> str:
+        """The name that sets these label folders apart, such as `labels` for `labels/train`."""
+        parts = self.labels[0].relative_to(self.root).parts
+        return next((part for part in parts if LABEL_FOLDER.fullmatch(part.casefold())), "labels")
+
+    def _list_folders(self) -> list[Path | None]:
+        sets = subfolders(self.root).get("imagesets")
+        return [subfolders(sets or self.root).get("main"), sets, self.root if UNSPLIT in self.pairs else None]
+
+
+def find_folders(root: Path, suffix: str) -> list[Folders]:
+    """Every arrangement under `root` that holds label files with this suffix."""
+    top = subfolders(root)
+    outer = {UNSPLIT: root} | {split: path for split, words in SPLIT_NAMES.items() if (path := first(top, words))}
+    levels = {split: top if path is root else subfolders(path) for split, path in outer.items()}
+    images = {split: path for split, path in outer.items() if names(path, IMAGE_SUFFIXES)}
+    images |= _by_split(levels, IMAGE_FOLDERS)
+    if not images:
+        return []
+    kinds = sorted({name for level in levels.values() for name in level if LABEL_FOLDER.fullmatch(name)})
+    choices = [_label_folders(_by_split(levels, [name])) for name in kinds]
+    choices.append({split: path for split, path in images.items() if any(files_beside_images(path, suffix))})
+    found = []
+    for labels in filter(None, choices):
+        splits = [split for split in SPLIT_NAMES if split in images | labels] if set(labels) - {UNSPLIT} else [UNSPLIT]
+        pairs = {split: ([images[split]] if split in images else [], labels.get(split)) for split in splits}
+        found.append(Folders(root, suffix, dict(pairs)))
+    return [folders for folders in found if any(folders.examples())]
+
+
+def _by_split(levels: dict[str, dict[str, Path]], wanted: Sequence[str]) -> dict[str, Path]:
+    """The `wanted` folder of each split, as `train/images` or `images/train`, and of the dataset as a whole."""
+    inner = subfolders(first(levels[UNSPLIT], wanted))
+    found = {
+        split: first(levels.get(split, {}), wanted) or first(inner, SPLIT_NAMES.get(split, ()))
+        for split in (UNSPLIT, *SPLIT_NAMES)
+    }
+    return {split: path for split, path in found.items() if path}
+
+
+def _label_folders(found: dict[str, Path]) -> dict[str, Path]:
+    """DOTA's download unpacks to `labelTxt-v1.0/labelTxt`. A folder that holds `images` is a dataset of its own."""
+    inner = {split: subfolders(path) for split, path in found.items()}
+    return {split: inner[split].get("labeltxt", path) for split, path in found.items() if "images" not in inner[split]}

@@ -1,0 +1,54 @@
+"""Listing folders, in sorted order and without hidden files such as the `._*` twins that macOS writes."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+from msyolo.formats.text import fold
+from msyolo.imagery.images import IMAGE_SUFFIXES
+
+
+def _scan(folder: Path | None) -> list[os.DirEntry[str]]:
+    if folder is None or not folder.is_dir():
+        return []
+    with os.scandir(folder) as entries:
+        return [entry for entry in entries if not entry.name.startswith((".", "__MACOSX"))]
+
+
+def names(folder: Path | None, suffixes: str | tuple[str, ...] = "") -> list[str]:
+    """The names in a folder that end in one of `suffixes`, in any letter case."""
+    return sorted(entry.name for entry in _scan(folder) if entry.name.lower().endswith(suffixes))
+
+
+def subfolders(folder: Path | None) -> dict[str, Path]:
+    """The folders in a folder, by their lower-case names."""
+    paths = sorted(entry.path for entry in _scan(folder) if entry.is_dir())
+    return {path.name.casefold(): path for path in map(Path, paths)}
+
+
+def first(found: Mapping[str, Path], wanted: Sequence[str]) -> Path | None:
+    return next((found[name] for name in wanted if name in found), None)
+
+
+def child(folder: Path | None, *wanted: str) -> Path | None:
+    """The first of the `wanted` lower-case names that the folder holds, in any letter case."""
+    return folder and first({name.casefold(): folder / name for name in names(folder, wanted)}, wanted)
+
+
+def files_under(folder: Path | None, suffixes: str | tuple[str, ...], depth: int = 3) -> Iterator[Path]:
+    """A folder's files, and then those of its subfolders."""
+    if folder is not None:
+        yield from (folder / name for name in names(folder, suffixes))
+    for inner in subfolders(folder).values() if depth else ():
+        yield from files_under(inner, suffixes, depth - 1)
+
+
+def stem(name: str) -> str:
+    return name.rpartition(".")[0]
+
+
+def files_beside_images(folder: Path | None, suffix: str) -> Iterator[Path]:
+    """The files of a folder that share their stem with an image in it."""
+    if folder is not None and (found := names(folder, suffix)):
+        images = {fold(stem(name)) for name in names(folder, IMAGE_SUFFIXES)}
+        yield from (folder / name for name in found if fold(stem(name)) in images)

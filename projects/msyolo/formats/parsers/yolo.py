@@ -1,0 +1,132 @@
+"""YOLO text labels, upright or oriented. SAR-Airport-1.0 (624 Sentinel-1 images, one unnamed class) comes this way.
+
+    images/a.jpg
+    labels/a.txt     one `class cx cy w h` or `class x1 y1 ... x4 y4` per line, as fractions of the width and height
+    data.yaml        optional: `names`, and folders or lists of images under `train`, `val` and `test`
+    classes.txt      optional, also beside the labels, or as Darknet's `obj.names`: one name per line
+
+Splits that `data.yaml` does not locate are found from the folders, less the images that it names for training. Without
+names, the indices count through the model's classes, or are named 0, 1, ...
+"""
+
+from collections.abc import Sequence
+from functools import cache, partial
+from pathlib import Path
+
+from msyolo.formats.discovery.data_yaml import Card, find_cards
+from msyolo.formats.discovery.folders import IMAGE_FOLDERS, Folders, find_folders
+from msyolo.formats.discovery.layout import Entry, Layout, Size, Source
+from msyolo.formats.discovery.listing import child, first, names, stem, subfolders
+from msyolo.formats.discovery.pairing import pair
+from msyolo.formats.discovery.split_names import UNSPLIT
+from msyolo.formats.labels import Label, numbers, upright_corners
+from msyolo.formats.parsers import dota
+from msyolo.formats.problems import Problems
+from msyolo.formats.text import LineError, quote, read_lines
+from msyolo.imagery.images import IMAGE_SUFFIXES
+
+MAX_CLASSES = 10_000
+
+
+def sources(folders: Folders) -> list[Source]:
+    """One for each YAML file in the folder. `data.yaml` goes before the others."""
+    plain = folders.loaded_by("yolo", partial(_load, folders.root, folders, None))
+    cards = find_cards(folders.root)
+    usual = [card for card in cards if card.stem.casefold() == "data"] or cards
+    return [
+        plain._replace(
+            paths=[*plain.paths, card] if card in usual and len(usual) == 1 else [card],
+            load=partial(_load, folders.root, folders, card),
+            spare=plain.spare or card not in usual,
+        )
+        for card in cards
+    ] or [plain]
+
+
+def of_card(path: Path) -> Source:
+    """The dataset that a YAML file describes. One that lies in a dataset describes that, wherever it was copied."""
+    for root in (path.parent, *Card(path).roots()):
+        found = [folders for folders in find_folders(root, ".txt") if not dota.fits(folders)]
+        if usual := [folders for folders in found if folders.label_name.casefold() == "labels"]:
+            return Source("yolo", root, [path], partial(_load, root, usual[0], path))
+    return Source("yolo", root, [path], partial(_load, root, None, path))
+
+
+def _load(root: Path, folders: Folders | None, card_path: Path | None, problems: Problems) -> Layout:
+    card = Card(card_path) if card_path else None
+    label_name = folders.label_name if folders else "labels"
+    splits: dict[str, list[Entry]] = {}
+    for split, place in card.places(root, problems) if card else ():
+        splits.setdefault(split, []).extend(_read_place(root, place, label_name, problems))
+    if folders and splits:
+        train = {entry.image for entry in splits.get("train", ())}
+        for split, both in folders.pairs.items():
+            if split not in (*splits, UNSPLIT):
+                splits[split] = [entry for entry in pair(*both, ".txt", problems) if entry.image not in train]
+        folders.warn_of_unused([entry for found in splits.values() for entry in found], problems)
+    elif folders:
+        splits = folders.splits(problems)
+    classes = (card and card.names()) or _listed_names([root, *(folders.labels if folders else ())], label_name)
+    return Layout(splits, partial(_parse, classes=classes), classes)
+
+
+def _listed_names(folders: Sequence[Path], label_name: str) -> list[str]:
+    for folder in (*folders, child(folders[0], label_name.casefold())):
+        if path := child(folder, "classes.txt", "classes.names", "obj.names"):
+            return [name for _, name in read_lines(path)]
+    return []
+
+
+def _read_place(root: Path, place: Path, label_name: str, problems: Problems) -> list[Entry]:
+    """The images of a folder, or of a list that has one path a line."""
+    if place.is_dir():
+        images = first(subfolders(place), IMAGE_FOLDERS) or place
+        return pair([images], _label_folder(root, images, label_name), ".txt", problems)
+
+    @cache
+    def label_files(images: Path) -> dict[str, Path]:
+        labels = _label_folder(root, images, label_name)
+        return {stem(name): labels / name for name in names(labels, ".txt")}
+
+    def entry(line: int, text: str) -> Entry:
+        image = Card.locate(place.parent, text) or Card.locate(root, text)
+        if image is None or not image.name.lower().endswith(IMAGE_SUFFIXES):
+            raise LineError(place, line, f"there is no image {quote(text)} in {root}. Add it, or remove this line.")
+        return Entry(image.stem, image, label_files(image.parent).get(image.stem))
+
+    return problems.attempt(place, problems.each, place, lambda row: entry(*row), read_lines(place)) or []
+
+
+def _label_folder(root: Path, images: Path, label_name: str) -> Path:
+    """The twin of an image folder, with the last `images` in its path replaced; without a twin, the folder itself."""
+    for folder in (images, *images.parents):
+        if folder == root:
+            break
+        twins = subfolders(folder.parent if folder.name.casefold() in IMAGE_FOLDERS else None)
+        if labels := twins.get(label_name.casefold()):
+            return labels / images.relative_to(folder)
+    return subfolders(images).get(label_name.casefold(), images)
+
+
+def _parse(path: Path, image: Path, size: Size | None, problems: Problems, classes: Sequence[str]) -> list[Label]:
+    return problems.each(path, lambda row: _label(path, *row, size or (1, 1), classes), read_lines(path))
+
+
+def _label(path: Path, line: int, text: str, size: Size, classes: Sequence[str]) -> Label:
+    words = text.split()
+    if len(words) not in (5, 9):
+        problem = f"expected `class cx cy w h` or `class x1 y1 ... x4 y4` but found {quote(text)}."
+        raise LineError(path, line, problem + " If this is DOTA text, name the folder labelTxt." * (len(words) == 10))
+    index, *values = numbers(words, path, line)
+    if not all(-1 <= value <= 2 for value in values):
+        raise LineError(path, line, f"{quote(text)} looks like pixels, but YOLO labels are fractions from 0 to 1.")
+    if index % 1 or not 0 <= index < (len(classes) or MAX_CLASSES):
+        known = f"{len(classes) - 1}: {', '.join(classes)}" if classes else MAX_CLASSES - 1
+        raise LineError(path, line, f"unknown class {words[0]}. The classes are 0 to {known}.")
+    if len(values) == 4:
+        x, y, w, h = values
+        if w < 0 or h < 0:
+            raise LineError(path, line, f"the width or height in {quote(text)} is negative.")
+        values = upright_corners(x - w / 2, y - h / 2, x + w / 2, y + h / 2)
+    corners = [value * side for value, side in zip(values, size * 4, strict=True)]
+    return Label(classes[int(index)] if classes else int(index), corners, False, line)

@@ -1,0 +1,71 @@
+"""Detections as an RFC 7946 layer, measured on the ground whatever the image's projection."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import shapely
+import torch
+from numpy.typing import NDArray
+
+from msyolo.geometry import polygon_to_rbox
+from msyolo.imagery.georeference import Georeference
+from msyolo.structures import Detections
+
+_RADIUS, _ECCENTRICITY_SQUARED = 6_378_137.0, 6.694_379_990_14e-3  # WGS 84
+_DECIMALS = 8  # of a degree: a millimetre
+
+
+def feature_collection(found: Detections, classes: Sequence[str], georeference: Georeference) -> dict[str, Any]:
+    """One feature per box, with `class`, `score`, `length_m`, `width_m` and `heading_deg`.
+
+    The heading is that of the long side, clockwise from true north and under 180: a box has no bow.
+    """
+    lonlat = georeference.to_lonlat(found.polygons)
+    ground = _east_and_north(lonlat)
+    _, _, lengths, widths, angles = polygon_to_rbox(torch.from_numpy(ground)).numpy().T
+    anticlockwise = np.arctan2(ground[..., 1], ground[..., 0]).argsort(1)
+    rings = np.take_along_axis(lonlat, anticlockwise[:, [0, 1, 2, 3, 0], None], 1)
+    features = [
+        {
+            "type": "Feature",
+            "properties": {
+                "class": classes[label],
+                "score": round(float(score), 4),
+                "length_m": round(float(length), 3),
+                "width_m": round(float(width), 3),
+                "heading_deg": round(90 - float(np.degrees(angle)), 2) % 180,
+            },
+            "geometry": _geometry(ring),
+        }
+        for ring, label, score, length, width, angle in zip(
+            rings, found.labels, found.scores, lengths, widths, angles, strict=True
+        )
+    ]
+    return {"type": "FeatureCollection", "features": features}
+
+
+def _east_and_north(lonlat: NDArray[np.float64]) -> NDArray[np.float64]:
+    """(N, 4, 2) degrees -> (N, 4, 2) metres, on the plane that touches the Earth at each box's centre."""
+    lon, lat = np.moveaxis(np.radians(lonlat), -1, 0)
+    normals = np.stack([np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)], -1)
+    radii = _RADIUS / np.sqrt(1 - _ECCENTRICITY_SQUARED * np.sin(lat) ** 2)
+    points = radii[..., None] * normals * (1, 1, 1 - _ECCENTRICITY_SQUARED)
+    up = normals.mean(1)
+    meridian = np.arctan2(up[:, 1], up[:, 0])
+    east = np.stack([-np.sin(meridian), np.cos(meridian), np.zeros_like(meridian)], -1)
+    return (points - points.mean(1, keepdims=True)) @ np.stack([east, np.cross(up, east)], -1)
+
+
+def _geometry(ring: NDArray[np.float64]) -> dict[str, Any]:
+    """A closed ring (5, 2) as a Polygon, or cut in two where it crosses the antimeridian (section 3.1.9)."""
+    if np.ptp(ring[:, 0]) <= 180:
+        return {"type": "Polygon", "coordinates": [ring.round(_DECIMALS).tolist()]}
+    whole = shapely.MultiPoint(np.stack([ring[:, 0] % 360, ring[:, 1]], -1)).convex_hull
+    parts = []
+    for west, turn in ((0, 0), (180, 360)):
+        part = whole.intersection(shapely.box(west, -90, west + 180, 90))
+        if part.area:
+            corners = shapely.get_coordinates(part)[:: 1 if part.exterior.is_ccw else -1]
+            parts.append([(corners - (turn, 0)).round(_DECIMALS).tolist()])
+    return {"type": "MultiPolygon", "coordinates": parts}

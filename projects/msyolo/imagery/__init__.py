@@ -1,0 +1,1 @@
+"""Pixels: rasters, their bands and stretch, and where they lie on the Earth."""

@@ -1,0 +1,1 @@
+"""Ways to run a model, each from an image batch to `Detections`."""

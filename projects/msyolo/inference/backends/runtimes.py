@@ -1,0 +1,176 @@
+"""PyTorch, ONNX Runtime and OpenVINO behind one call: arrays in, arrays out."""
+
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, Protocol
+
+import numpy as np
+import torch
+from torch import nn
+
+from msyolo.errors import UserError
+from msyolo.export.attention import attention_graph
+from msyolo.export.offline import import_onnxruntime, import_openvino
+
+_FIXED_SHAPES = 4
+"""OpenVINO runs a tenth faster when compiled for one shape, which takes a second. Further shapes share one build."""
+
+
+class Session(Protocol):
+    """The first input and every output lead with the batch."""
+
+    runtime: str
+    precision: str
+
+    def __call__(self, *inputs: np.ndarray) -> list[np.ndarray]: ...
+
+
+class TorchSession:
+    runtime = "torch"
+
+    def __init__(self, module: nn.Module, device: torch.device, precision: str) -> None:
+        self._module, self._device = module.to(device), device
+        # Even on a GPU, these small models measure slower in float16.
+        self.precision = "float32" if precision == "auto" else precision
+
+    @torch.no_grad()
+    def __call__(self, *inputs: np.ndarray) -> list[np.ndarray]:
+        mixed = self.precision != "float32"
+        with torch.autocast(self._device.type, getattr(torch, self.precision) if mixed else None, mixed):
+            outputs = self._module(*(torch.from_numpy(each).to(self._device) for each in inputs))
+        return [each.cpu().numpy() for each in outputs]
+
+
+def open_session(graph: bytes, runtime: str = "auto", precision: str = "auto", threads: int | None = None) -> Session:
+    """An ONNX graph on the CPU. "auto" is OpenVINO, in bfloat16 if the processor has it and the results hold."""
+    threads = threads or torch.get_num_threads()
+    if precision == "float16" or (precision == "bfloat16" and runtime == "onnxruntime"):
+        raise UserError(f"{precision} is not offered in {runtime.replace('auto', 'openvino')}. Give auto or float32.")
+    if runtime == "onnxruntime":
+        return OnnxRuntimeSession(graph, threads)
+    if precision == "bfloat16" and not _has_bfloat16():
+        raise UserError("This processor has no bfloat16. Give auto or float32.")
+    if precision == "auto":
+        precision = "bfloat16" if _has_bfloat16() and _holds_in_bfloat16(graph, threads) else "float32"
+    return _OpenVinoSession(graph, precision, threads)
+
+
+def _one_by_one(run: Callable[..., Any], batch: np.ndarray, *others: np.ndarray) -> list[np.ndarray]:
+    """On a CPU a batch gains nothing, while one image's maps stay in the cache and one shape serves every batch."""
+    return [np.concatenate(parts) for parts in zip(*(run(each[None], *others) for each in batch), strict=True)]
+
+
+@contextmanager
+def _opening(runtime: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # ONNX Runtime's errors share no narrower class
+        raise UserError(f"{runtime} cannot open this graph: {' '.join(str(error).split())[-300:]}") from None
+
+
+class OnnxRuntimeSession:
+    runtime, precision = "onnxruntime", "float32"
+
+    def __init__(self, graph: bytes, threads: int) -> None:
+        onnxruntime = import_onnxruntime()
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads, options.log_severity_level = threads, 3
+        options.add_session_config_entry("session.force_spinning_stop", "1")  # leave the cores free between calls
+        with _opening(self.runtime):
+            self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+        self._names = [each.name for each in self._session.get_inputs()]
+
+    def __call__(self, *inputs: np.ndarray) -> list[np.ndarray]:
+        return _one_by_one(self.run_whole, *inputs)
+
+    def run_whole(self, *inputs: np.ndarray) -> Any:
+        return self._session.run(None, dict(zip(self._names, inputs, strict=True)))
+
+
+@cache
+def _core() -> Any:
+    """One for the life of the process.
+
+    OpenVINO's CPU plug-in installs a signal stack as it loads, and frees it when the last `Core` goes. That can leave a
+    thread with the freed stack, and its next signal, such as a child's exit or Ctrl-C, then crashes the process.
+    """
+    return import_openvino().Core()
+
+
+class _OpenVinoSession:
+    runtime = "openvino"
+
+    def __init__(self, graph: bytes, precision: str, threads: int) -> None:
+        self.precision = precision
+        with _opening(self.runtime):
+            self.model = _core().read_model(graph)
+        if precision != "float32":
+            _keep_float32(self.model)
+        self._options = {
+            "INFERENCE_PRECISION_HINT": "f32" if precision == "float32" else "bf16",
+            "INFERENCE_NUM_THREADS": threads,
+            "ENABLE_CPU_PINNING": False,  # pinned, every process would crowd onto the same cores
+        }
+        self._compiled: dict[tuple[int, ...] | None, Any] = {}
+
+    def __call__(self, *inputs: np.ndarray) -> list[np.ndarray]:
+        return _one_by_one(self._run, *inputs)
+
+    def _run(self, *inputs: np.ndarray) -> Any:
+        shape = inputs[0].shape if inputs[0].shape in self._compiled or len(self._compiled) < _FIXED_SHAPES else None
+        if shape not in self._compiled:
+            with _opening(self.runtime):
+                model = self.model.clone()
+                if shape is not None:
+                    model.reshape({index: list(each.shape) for index, each in enumerate(inputs) if each.ndim})
+                self._compiled[shape] = _core().compile_model(model, "CPU", self._options)
+        # A request for each call lets threads share the session.
+        return self._compiled[shape].create_infer_request().infer(list(inputs), share_inputs=True).to_tuple()
+
+
+def _loops(model: Any) -> list[Any]:
+    """HFDSA's attention is the only layer that has any."""
+    return [node for node in model.get_ops() if node.get_type_name() == "Loop"]
+
+
+def _keep_float32(model: Any) -> None:
+    """Mark the box geometry and the attention: all that lies between an output or a loop and the layers before it."""
+    loops = _loops(model)
+    marked = {node.get_name(): node for loop in loops for node in loop.get_function().get_ops()}
+    waiting = [*model.get_results(), *loops]
+    while waiting:
+        node = waiting.pop()
+        if node.get_name() not in marked and node.get_type_name() not in ("Convolution", "MatMul", "ShapeOf"):
+            marked[node.get_name()] = node
+            waiting += [source.get_node() for source in node.input_values()]
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # OpenVINO 2027 drops this mark
+        for node in marked.values():
+            node.get_rt_info()["precise_0"] = ""
+
+
+def _has_bfloat16() -> bool:
+    return "BF16" in _core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+
+
+def _holds_in_bfloat16(graph: bytes, threads: int) -> bool:
+    """Try it against float32 on noise. OpenVINO may ignore the marks, and a model may be too sensitive."""
+    random = np.random.default_rng(0)
+
+    def trial(graph: bytes, inputs: list[np.ndarray], tolerance: float) -> bool:
+        sessions = [_OpenVinoSession(graph, precision, threads) for precision in ("float32", "bfloat16")]
+        exact, rough = (session(*inputs[: len(session.model.inputs)]) for session in sessions)
+        # A result whose last step ran in bfloat16 has its low 16 bits clear.
+        fine = bool((rough[0].view(np.uint32) & 0xFFFF).any())
+        return fine and all(abs(a - b).sum() < tolerance * abs(a).sum() for a, b in zip(exact, rough, strict=True))
+
+    maps = random.standard_normal((3, 1, 2, 24, 24), np.float32) / 2
+    image = random.random((1, 3, 16, 16), np.float32).repeat(8, 2).repeat(8, 3)
+    try:
+        attends = _loops(_core().read_model(graph))
+        if attends and not trial(attention_graph(), [*maps, np.array([-0.1, 0], np.float32)], 1e-4):
+            return False
+        return trial(graph, [image, np.array(0, np.float32)], 0.1)
+    except (UserError, RuntimeError):
+        return False

@@ -1,0 +1,43 @@
+"""What comes before and after a YOLO-headed network, in any runtime."""
+
+import cv2
+import numpy as np
+import torch
+
+from msyolo.export.graph import Padding
+from msyolo.geometry import rbox_to_polygon
+from msyolo.geometry.suppression import Selection
+from msyolo.structures import Detections
+
+from .runtimes import Session
+
+
+class YOLONetwork:
+    """A `Network` around a session of `graph.YOLOFunction`."""
+
+    def __init__(self, session: Session, padding: Padding, selection: Selection) -> None:
+        self._session, self._padding, self._selection = session, padding, selection
+        self.runtime, self.precision = session.runtime, session.precision
+
+    def prepare(self, images: np.ndarray) -> np.ndarray:
+        """BGR (B, H, W, 3) of uint8 -> padded RGB (B, 3, H, W) in [0, 1]."""
+        count, height, width, _ = images.shape
+        step = self._padding.pad_multiple
+        batch = np.empty((count, 3, height + -height % step, width + -width % step), np.float32)
+        batch[:, :, height:] = batch[..., width:] = np.reshape(self._padding.pad_rgb, (3, 1, 1))
+        for image, planes in zip(images, batch, strict=True):
+            for band, plane in zip(cv2.split(image)[::-1], planes, strict=True):
+                np.divide(band, np.float32(255), out=plane[:height, :width])
+        return batch
+
+    def run(self, images: np.ndarray, score_thr: float) -> list[np.ndarray]:
+        return self._session(images, np.array(score_thr, np.float32))
+
+    def decode(self, output: list[np.ndarray], score_thr: float) -> list[Detections]:
+        results = []
+        for boxes, scores in zip(*map(torch.from_numpy, output), strict=True):
+            # In low precision, a score at the very threshold may pass here though its box was not computed.
+            computed = boxes[:, 2].nonzero()[:, 0]
+            rboxes, scores, labels = self._selection(scores[computed], boxes[computed].__getitem__, score_thr)
+            results.append(Detections(rbox_to_polygon(rboxes).numpy(), scores.numpy(), labels.numpy()))
+        return results

@@ -1,0 +1,1 @@
+"""The parts of other detectors that MMRotate lacks."""

@@ -1,0 +1,1 @@
+"""Whether and how an image is cut into windows, and datasets that are cut on disk."""

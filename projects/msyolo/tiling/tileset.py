@@ -1,0 +1,127 @@
+"""A dataset cut into tiles on disk.
+
+    train/images/P0706__1024__87___0.png
+    train/labelTxt/P0706__1024__87___0.txt    DOTA text; a split with no labels has no such folder
+    tiles.json                                each scene's own labels, and where its tiles lie
+
+So any tool can train on the tiles, and ours can merge their detections and score the whole scenes.
+"""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from msyolo.errors import UserError
+from msyolo.formats.classes import class_key
+from msyolo.formats.discovery.layout import TILE_NAME
+from msyolo.formats.records import Dataset, Sample, select
+from msyolo.imagery.raster import Window
+
+MANIFEST = "tiles.json"
+
+
+@dataclass(frozen=True)
+class Placement:
+    """Where a tile lies in its scene, and how many of its pixels make one of the scene's."""
+
+    window: Window
+    scale: float
+
+
+@dataclass(frozen=True)
+class Scene:
+    """An image that is scored whole. `tiles` are its tiles on disk, if it was cut."""
+
+    sample: Sample
+    tiles: dict[Sample, Placement]
+
+
+def tile_side(dataset: Dataset) -> int | None:
+    """For a folder that `cutting` wrote, the side of its tiles in the scenes' pixels, at its middle scale."""
+    return _manifest(dataset).get("side")
+
+
+def has_foreign_tiles(dataset: Dataset, split: str) -> bool:
+    """Whether the names show tiles that another tool cut, whose scenes are unknown."""
+    return all(TILE_NAME.fullmatch(sample.name) for sample in _images(dataset, split)) and not tile_side(dataset)
+
+
+def every_name(dataset: Dataset) -> list[str]:
+    """What results may call an image of any split, or a scene that was cut."""
+    images = [sample.name for split in dataset.splits for sample in dataset.images(split)]
+    return [*images, *_manifest(dataset).get("scenes", ())]
+
+
+def scored_samples(dataset: Dataset, split: str, indices: int | Sequence[int] | None = None) -> list[Sample]:
+    """The images that testing scores and names in its results. See `scored_scenes`."""
+    return [scene.sample for scene in scored_scenes(dataset, split, indices)]
+
+
+def scored_scenes(dataset: Dataset, split: str, indices: int | Sequence[int] | None = None) -> list[Scene]:
+    """A split's images, with or without labels; in a folder of tiles, the scenes that they were cut from.
+
+    `indices` keep only some of the split's images, or only those tiles' scenes.
+    """
+    samples = _images(dataset, split)
+    chosen = select(samples, indices)
+    if not (manifest := _manifest(dataset)):
+        return [Scene(sample, {}) for sample in chosen]
+    path = dataset.folder / MANIFEST
+    try:
+        owners = {tile: name for name, entry in manifest["scenes"].items() for tile in entry["tiles"]}
+        if stray := next((sample.image for sample in chosen if sample.image.stem not in owners), None):
+            raise UserError(f"{stray} is no tile of a scene in {path}. Move it away, or cut the scenes again.")
+        present = {sample.image.stem: sample for sample in samples}
+        names = dict.fromkeys(owners[sample.image.stem] for sample in chosen)
+        return [_read_scene(dataset, name, manifest["scenes"][name], manifest["size"], present) for name in names]
+    except UserError:
+        raise
+    except (AttributeError, KeyError, TypeError, ValueError) as error:
+        raise UserError(f"{path} is damaged ({type(error).__name__}: {error}). Cut the scenes again.") from None
+
+
+def _images(dataset: Dataset, split: str) -> list[Sample]:
+    return dataset.unlabelled.get(split) or dataset.split(split)
+
+
+def _manifest(dataset: Dataset) -> dict[str, Any]:
+    path = dataset.folder / MANIFEST
+    if not path.is_file():
+        return {}
+    state = path.stat()
+    return _parse_manifest(path, (state.st_ctime_ns, state.st_size, state.st_ino))
+
+
+@lru_cache(maxsize=1)
+def _parse_manifest(path: Path, stamp: tuple[int, ...]) -> dict[str, Any]:
+    """It holds every label, and one run asks many times. `stamp` changes when the file does."""
+    try:
+        manifest = json.loads(path.read_bytes())
+    except ValueError as error:
+        raise UserError(f"{path} is damaged ({error}). Cut the scenes again.") from None
+    return manifest if isinstance(manifest, dict) and "scenes" in manifest else {}
+
+
+def _read_scene(dataset: Dataset, name: str, entry: dict[str, Any], size: int, present: dict[str, Sample]) -> Scene:
+    if missing := [tile for tile in entry["tiles"] if tile not in present]:
+        raise UserError(f"{dataset.root} lacks the tile {missing[0]}, so the scene {name} cannot be scored whole.")
+    known = {class_key(kind): label for label, kind in enumerate(dataset.classes)}
+    sample = Sample(
+        name,
+        Path(entry["image"]),
+        entry["width"],
+        entry["height"],
+        np.array(entry["polygons"], np.float32).reshape(-1, 4, 2),
+        np.array([known[class_key(kind)] for kind in entry["classes"]], np.int64),
+        np.array(entry["difficult"], np.bool_),
+    )
+    places = {
+        present[tile]: Placement((x1, y1, x2, y2), size / side)
+        for tile, (side, x1, y1, x2, y2) in entry["tiles"].items()
+    }
+    return Scene(sample, places)

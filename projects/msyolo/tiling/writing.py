@@ -1,0 +1,110 @@
+"""Cutting a dataset into the folder of tiles that `tileset` describes."""
+
+import json
+import os
+import statistics
+import tempfile
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import cv2
+from tqdm import tqdm
+
+from msyolo.errors import UserError
+from msyolo.files import check_outside
+from msyolo.formats.labels import FIRST_PIXEL
+from msyolo.formats.parsers.dota import line_of
+from msyolo.formats.records import Dataset, Sample
+from msyolo.imagery.images import open_image
+from msyolo.imagery.raster import Raster
+
+from .cutting import Tile, check_overlap, cut_scene, default_overlap, read_tile
+from .tileset import MANIFEST, tile_side
+
+_SIZES, _SCALES = (32, 8192), (0.1, 10)
+_MAX_WORKERS = 8  # each holds one decoded scene
+
+
+def write_tileset(
+    dataset: Dataset, out: str | Path, size: int = 1024, overlap: int | None = None, scales: Sequence[float] = (1,)
+) -> dict[str, tuple[int, int]]:
+    """Cut every image into `size` px tiles at each scale, and return each split's numbers of scenes and tiles."""
+    out, overlap = Path(out).expanduser(), default_overlap(size) if overlap is None else overlap
+    _check_cutting(dataset, out, size, overlap, scales)
+    # The side of a tile, and its overlap, in the scene's pixels.
+    cuts = {round(size / scale): round(overlap / scale) for scale in scales}
+    classes = ["_".join(name.split()) for name in dataset.classes]
+    splits = {split: found for split in dataset.splits if (found := dataset.images(split))}
+    out.mkdir(parents=True, exist_ok=True)
+    scenes: dict[str, Any] = {}
+    counts = {}
+    with tempfile.TemporaryDirectory(prefix=".partial-", dir=out) as scratch:
+        pool = ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_WORKERS))
+        try:
+            for split, samples in splits.items():
+                labelled = split not in dataset.unlabelled
+                write = partial(_write_scene, Path(scratch, split), size, cuts, classes, labelled)
+                entries = list(tqdm(pool.map(write, samples), split, len(samples), leave=False, disable=None))
+                scenes |= {sample.name: entry for sample, entry in zip(samples, entries, strict=True)}
+                counts[split] = len(samples), sum(len(entry["tiles"]) for entry in entries)
+        finally:
+            pool.shutdown(cancel_futures=True)
+        manifest = {"size": size, "side": statistics.median_low(cuts), "scenes": scenes}
+        Path(scratch, MANIFEST).write_text(json.dumps(manifest), encoding="utf-8")
+        for name in (MANIFEST, *splits):
+            Path(scratch, name).rename(out / name)
+    return counts
+
+
+def _check_cutting(dataset: Dataset, out: Path, size: int, overlap: int, scales: Sequence[float]) -> None:
+    if not _SIZES[0] <= size <= _SIZES[1]:
+        raise UserError(f"The tile size must be from {_SIZES[0]} to {_SIZES[1]} px, not {size}.")
+    check_overlap(overlap, size)
+    if not scales or not all(_SCALES[0] <= scale <= _SCALES[1] for scale in scales):
+        raise UserError(f"Scales must be from {_SCALES[0]} to {_SCALES[1]}, such as 0.5 1 1.5, not {list(scales)}.")
+    if tile_side(dataset):
+        raise UserError(f"{dataset.root} is already cut into tiles. Give the whole scenes.")
+    check_outside(out, *dataset.folders)
+    if out.exists() and (not out.is_dir() or any(not path.name.startswith(".") for path in out.iterdir())):
+        raise UserError(f"{out} is not an empty folder. Choose a new --out.")
+
+
+def write_tile(
+    folder: Path, raster: Raster, tile: Tile, size: int, scale: float, classes: Sequence[str], labelled: bool = True
+) -> None:
+    """Write a tile of `raster` into a split's `folder`, in DOTA's layout."""
+    (folder / "images").mkdir(parents=True, exist_ok=True)
+    _, encoded = cv2.imencode(".png", read_tile(raster, tile.window, size, scale))
+    (folder / "images" / f"{tile.name}.png").write_bytes(encoded.tobytes())
+    if labelled:
+        text = "".join(
+            line_of(polygon.flat, classes[label], difficulty)
+            for polygon, label, difficulty in zip(tile.polygons * scale, tile.labels, tile.difficulties, strict=True)
+            if abs(polygon.flat[1:]).max() >= FIRST_PIXEL  # a scrap in the corner would read as normalised
+        )
+        (folder / "labelTxt").mkdir(exist_ok=True)
+        (folder / "labelTxt" / f"{tile.name}.txt").write_text(text, encoding="utf-8")
+
+
+def _write_scene(
+    folder: Path, size: int, cuts: dict[int, int], classes: Sequence[str], labelled: bool, scene: Sample
+) -> dict[str, Any]:
+    """Write one scene's tiles, and return its entry in the manifest."""
+    tiles = {}
+    with open_image(scene.image) as raster:
+        for side, overlap in cuts.items():
+            for tile in cut_scene(scene, side, overlap):
+                tiles[tile.name] = [side, *tile.window]
+                write_tile(folder, raster, tile, size, size / side, classes, labelled)
+    return {
+        "image": str(scene.image.absolute()),
+        "width": scene.width,
+        "height": scene.height,
+        "polygons": scene.polygons.reshape(-1, 8).tolist(),
+        "classes": [classes[label] for label in scene.labels],
+        "difficult": scene.difficult.tolist(),
+        "tiles": tiles,
+    }

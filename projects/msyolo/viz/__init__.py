@@ -1,0 +1,1 @@
+"""Pictures: boxes, charts and contact sheets."""

@@ -1,0 +1,61 @@
+"""Boxes on images."""
+
+import colorsys
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageDraw, ImageFont
+
+if TYPE_CHECKING:  # scoring loads torch, which the data check has no use for
+    from msyolo.structures import Detections
+
+_MIN_SIDE = 512
+_MAX_CAPTIONS = 30
+
+
+def colour(label: int) -> tuple[int, ...]:
+    """Golden-ratio steps of hue keep any number of classes apart."""
+    return tuple(round(255 * part) for part in colorsys.hsv_to_rgb((0.16 + 0.618 * label) % 1, 0.8, 1))
+
+
+def outline(pen: ImageDraw.ImageDraw, polygon: np.ndarray, label: int, width: int = 2) -> None:
+    pen.line([*polygon.flatten().tolist(), *polygon[0].tolist()], colour(label), width)
+
+
+def drawable_name(classes: Sequence[str], label: int) -> str:
+    """Pillow's font has only Latin letters, so a class in another script goes by its number."""
+    return classes[label][:40] if classes[label].isascii() else f"class {label}"
+
+
+def draw_detections(image: NDArray[np.uint8], detections: "Detections", classes: Sequence[str]) -> Image.Image:
+    """A picture of a BGR `image` with each box, its class and its score. A small image is enlarged to fit the text.
+
+    Where captions would hide the boxes, a legend with each class's count takes their place.
+    """
+    height, width = image.shape[:2]
+    zoom = math.ceil(_MIN_SIDE / max(height, width))
+    picture = Image.fromarray(image[..., ::-1]).resize((width * zoom, height * zoom), Image.Resampling.BICUBIC)
+    pen, font = ImageDraw.Draw(picture), ImageFont.load_default(12)
+    crowded = len(detections.scores) > _MAX_CAPTIONS
+    for polygon, score, label in zip(detections.polygons * zoom, detections.scores, detections.labels, strict=True):
+        outline(pen, polygon, label)
+        if not crowded:
+            left, top = polygon.min(0).tolist()
+            where = max(left, 0), max(top - 14, 0)
+            caption = f"{drawable_name(classes, label)} {score:.2f}"
+            pen.text(where, caption, colour(label), font, stroke_width=1, stroke_fill="black")
+    if crowded:
+        _draw_legend(pen, np.bincount(detections.labels), classes, max(max(picture.size) // 70, 14))
+    return picture
+
+
+def _draw_legend(pen: ImageDraw.ImageDraw, counts: np.ndarray, classes: Sequence[str], size: int) -> None:
+    font = ImageFont.load_default(size)
+    texts = {label: f"{drawable_name(classes, label)}: {counts[label]}" for label in np.flatnonzero(counts).tolist()}
+    width = max(font.getbbox(text)[2] for text in texts.values())
+    pen.rectangle((0, 0, width + size, (len(texts) * 1.25 + 0.75) * size), "black")
+    for row, (label, text) in enumerate(texts.items()):
+        pen.text((size / 2, (row * 1.25 + 0.4) * size), text, colour(label), font)

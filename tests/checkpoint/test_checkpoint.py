@@ -1,0 +1,33 @@
+import numpy as np
+import pytest
+import torch
+from mmengine import MessageHub
+
+from msyolo.checkpoint.file import read_checkpoint
+from msyolo.errors import UserError
+
+
+def test_a_stock_checkpoint_opens_without_its_log(tmp_path):
+    hub = MessageHub.get_instance("stock")
+    hub.update_scalar("train/loss", 1.5)
+    hub.update_info("best", np.float64(0.5))
+    stored = {"state_dict": {"weight": torch.ones(2)}, "meta": {"epoch": 3}, "message_hub": hub.state_dict()}
+    torch.save(stored, tmp_path / "stock.pth")
+    opened = read_checkpoint(tmp_path / "stock.pth")
+    assert opened["state_dict"]["weight"].tolist() == [1, 1] and opened["meta"]["epoch"] == 3
+    assert opened["message_hub"]["log_scalars"] == {}
+
+
+@pytest.mark.parametrize("key", ["state_dict", "meta", "message_hub"])
+def test_an_entry_of_the_wrong_kind_is_one_error(tmp_path, key):
+    torch.save({"state_dict": {}, key: "text"}, tmp_path / "odd.pth")
+    with pytest.raises(UserError, match=f"The {key} entry"):
+        read_checkpoint(tmp_path / "odd.pth")
+
+
+@pytest.mark.parametrize("size", [0, 10, 100_000])
+def test_a_checkpoint_cut_short_is_one_error(tmp_path, size):
+    torch.save({"state_dict": {"weight": torch.ones(50_000)}}, whole := tmp_path / "whole.pth")
+    (tmp_path / "cut.pth").write_bytes(whole.read_bytes()[:size])
+    with pytest.raises(UserError, match="cut short"):
+        read_checkpoint(tmp_path / "cut.pth")
