@@ -1,10 +1,12 @@
-"""Writing a file whole or not at all."""
+"""Writing files whole or not at all, one writer at a time, and never into a dataset."""
 
 import hashlib
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+from filelock import FileLock, Timeout
 
 from msyolo.errors import UserError
 
@@ -25,9 +27,28 @@ def replacing(path: Path) -> Iterator[Path]:
         partial.unlink(missing_ok=True)
 
 
+@contextmanager
+def locked(path: Path, if_busy: Callable[[], object] = lambda: None) -> Iterator[None]:
+    """Hold the lock file `path`. If another process has it, call `if_busy`, and wait unless that raises."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(path)
+    try:
+        held = lock.acquire(blocking=False)
+    except Timeout:
+        if_busy()
+        held = lock.acquire()
+    with held:
+        yield
+
+
 def file_digest(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def short_digest(sha256: str) -> str:
+    """64 bits, which tell a million images apart and keep a list of them small."""
+    return sha256[:16]
 
 
 def lies_in(path: Path, *folders: Path) -> bool:

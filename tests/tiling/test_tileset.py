@@ -91,8 +91,8 @@ def test_whole_images_are_never_taken_for_another_tools_tiles(source, split):
 def test_the_manifest_is_parsed_once(source, tmp_path, monkeypatch):
     write_tileset(source, tmp_path / "out", 64)
     monkeypatch.setattr(json, "loads", Mock(wraps=json.loads))
+    tiles = read_dataset(tmp_path / "out")
     for _ in range(2):
-        tiles = read_dataset(tmp_path / "out")
         assert (tile_side(tiles), len(scored_scenes(tiles, "val"))) == (64, 1)
     assert json.loads.call_count == 1
 

@@ -80,7 +80,8 @@ def read_past_errors(root: Path, given: Sequence[str] | None, problems: Problems
     # A submission must use the images' own names, so the labelled images give way.
     bare = _samples(unlabelled, contents, indices, reserved=())
     labelled = _samples(splits, contents, indices, [sample.name for found in bare.values() for sample in found])
-    return Dataset(root, source.folder, source.format, classes.names, labelled, notes, bare)
+    held_out = "test" if UNSPLIT in layout.splits else None
+    return Dataset(root, source.folder, source.format, classes.names, labelled, notes, bare, held_out)
 
 
 def _warn_of_entries(splits: Splits, layout: Layout, problems: Problems) -> None:

@@ -1,14 +1,20 @@
 """The records that every format is read into."""
 
+import json
 import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from msyolo.errors import UserError
+from msyolo.files import file_digest
+
+MANIFEST = "tiles.json"
 
 _SPLIT_PARTS = {
     "train": ("train",),
@@ -41,6 +47,11 @@ class Sample:
     label_file: Path | None = None
     lines: Sequence[int] = ()
 
+    @cached_property
+    def sha256(self) -> str:
+        """Of the image's bytes, so it is the same under any name."""
+        return file_digest(self.image)
+
     @property
     def longer_side(self) -> int:
         return max(self.width, self.height)
@@ -67,6 +78,7 @@ class Dataset:
         splits: The samples of train, val and test.
         notes: For the user to read.
         unlabelled: The images of each split that has no labels, such as DOTA's test. They are in none of `splits`.
+        held_out: The split that reading made, where the dataset has none of its own.
     """
 
     root: Path
@@ -76,6 +88,21 @@ class Dataset:
     splits: dict[str, list[Sample]]
     notes: list[str]
     unlabelled: dict[str, list[Sample]] = field(default_factory=dict)
+    held_out: str | None = None
+
+    def __deepcopy__(self, memo: Any) -> Self:
+        """Nothing changes a dataset, and mmengine copies each config that carries one."""
+        return self
+
+    @cached_property
+    def manifest(self) -> dict[str, Any]:
+        """For a folder of tiles, the file that `msyolo.tiling.tileset` describes. Empty for any other."""
+        path = self.folder / MANIFEST
+        try:
+            manifest = json.loads(path.read_bytes()) if path.is_file() else None
+        except ValueError as error:
+            raise UserError(f"{path} is damaged ({error}). Cut the scenes again.") from None
+        return manifest if isinstance(manifest, dict) and "scenes" in manifest else {}
 
     @property
     def name(self) -> str:

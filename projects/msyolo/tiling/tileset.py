@@ -7,10 +7,8 @@
 So any tool can train on the tiles, and ours can merge their detections and score the whole scenes.
 """
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -19,10 +17,8 @@ import numpy as np
 from msyolo.errors import UserError
 from msyolo.formats.classes import class_key
 from msyolo.formats.discovery.layout import TILE_NAME
-from msyolo.formats.records import Dataset, Sample, select
+from msyolo.formats.records import MANIFEST, Dataset, Sample, select
 from msyolo.imagery.raster import Window
-
-MANIFEST = "tiles.json"
 
 
 @dataclass(frozen=True)
@@ -43,7 +39,7 @@ class Scene:
 
 def tile_side(dataset: Dataset) -> int | None:
     """For a folder that `cutting` wrote, the side of its tiles in the scenes' pixels, at its middle scale."""
-    return _manifest(dataset).get("side")
+    return dataset.manifest.get("side")
 
 
 def has_foreign_tiles(dataset: Dataset, split: str) -> bool:
@@ -54,7 +50,7 @@ def has_foreign_tiles(dataset: Dataset, split: str) -> bool:
 def every_name(dataset: Dataset) -> list[str]:
     """What results may call an image of any split, or a scene that was cut."""
     images = [sample.name for split in dataset.splits for sample in dataset.images(split)]
-    return [*images, *_manifest(dataset).get("scenes", ())]
+    return [*images, *dataset.manifest.get("scenes", ())]
 
 
 def scored_samples(dataset: Dataset, split: str, indices: int | Sequence[int] | None = None) -> list[Sample]:
@@ -69,7 +65,7 @@ def scored_scenes(dataset: Dataset, split: str, indices: int | Sequence[int] | N
     """
     samples = _images(dataset, split)
     chosen = select(samples, indices)
-    if not (manifest := _manifest(dataset)):
+    if not (manifest := dataset.manifest):
         return [Scene(sample, {}) for sample in chosen]
     path = dataset.folder / MANIFEST
     try:
@@ -87,24 +83,6 @@ def scored_scenes(dataset: Dataset, split: str, indices: int | Sequence[int] | N
 
 def _images(dataset: Dataset, split: str) -> list[Sample]:
     return dataset.unlabelled.get(split) or dataset.split(split)
-
-
-def _manifest(dataset: Dataset) -> dict[str, Any]:
-    path = dataset.folder / MANIFEST
-    if not path.is_file():
-        return {}
-    state = path.stat()
-    return _parse_manifest(path, (state.st_ctime_ns, state.st_size, state.st_ino))
-
-
-@lru_cache(maxsize=1)
-def _parse_manifest(path: Path, stamp: tuple[int, ...]) -> dict[str, Any]:
-    """It holds every label, and one run asks many times. `stamp` changes when the file does."""
-    try:
-        manifest = json.loads(path.read_bytes())
-    except ValueError as error:
-        raise UserError(f"{path} is damaged ({error}). Cut the scenes again.") from None
-    return manifest if isinstance(manifest, dict) and "scenes" in manifest else {}
 
 
 def _read_scene(dataset: Dataset, name: str, entry: dict[str, Any], size: int, present: dict[str, Sample]) -> Scene:

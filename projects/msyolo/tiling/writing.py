@@ -17,12 +17,12 @@ from msyolo.errors import UserError
 from msyolo.files import check_outside
 from msyolo.formats.labels import FIRST_PIXEL
 from msyolo.formats.parsers.dota import line_of
-from msyolo.formats.records import Dataset, Sample
+from msyolo.formats.records import MANIFEST, Dataset, Sample
 from msyolo.imagery.images import open_image
 from msyolo.imagery.raster import Raster
 
 from .cutting import Tile, check_overlap, cut_scene, default_overlap, read_tile
-from .tileset import MANIFEST, tile_side
+from .tileset import tile_side
 
 _SIZES, _SCALES = (32, 8192), (0.1, 10)
 _MAX_WORKERS = 8  # each holds one decoded scene
