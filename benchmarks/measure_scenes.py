@@ -17,7 +17,7 @@ import rasterio
 from msyolo.cli import as_tool
 from msyolo.formats import read_dataset, read_image
 from msyolo.imagery.images import open_image
-from msyolo.tiling.cutting import default_overlap
+from msyolo.tiling.rule import default_overlap
 
 PLACE = {"crs": "EPSG:32631", "transform": rasterio.Affine(1, 0, 5e5, 0, -1, 5.7e6)}
 LAYOUT = {"tiled": True, "compress": "deflate", "sparse_ok": True}
@@ -44,9 +44,9 @@ def write_mosaic(path, samples, side):
 def accuracy(detector, samples, path):
     from msyolo.scoring import Truth, score
 
-    polygons = write_mosaic(path, samples, detector.predictor.image_side)
+    polygons = write_mosaic(path, samples, detector.info.image_side)
     labels, difficult = (np.concatenate([getattr(each, key) for each in samples]) for key in ("labels", "difficult"))
-    alone = [detector.predictor([read_image(each.image)], 0.001)[0] for each in samples]
+    alone = [detector(each.image, 0.001, tile=0) for each in samples]
     for name, truths, found in (
         ("one by one", [Truth.of(each) for each in samples], alone),
         ("mosaic", [Truth(polygons, labels, difficult)], [detector(path, 0.001)]),
@@ -57,13 +57,16 @@ def accuracy(detector, samples, path):
 def rate(detector, samples, path):
     from msyolo.geometry.tiles import tile_windows
 
-    side, batch = detector.predictor.image_side, 8
+    side, batch = detector.info.image_side, 8
     write_mosaic(path, samples, side)
     with open_image(path) as scene:
         tiles = [scene.read(window) for window in tile_windows(scene.width, scene.height, side, default_overlap(side))]
     tiles = [tile for tile in tiles if tile.any()]
     jobs = {
-        "bare": lambda: [detector.predictor(tiles[at : at + batch], 0.25) for at in range(0, len(tiles), batch)],
+        "bare": lambda: [
+            detector.backend(np.stack([detector.to_input(tile)[0] for tile in tiles[at : at + batch]]), 0.25)
+            for at in range(0, len(tiles), batch)
+        ],
         "scene": lambda: detector(path, batch=batch).to_geojson(),
     }
     rates = {name: [] for name in jobs}
@@ -72,9 +75,7 @@ def rate(detector, samples, path):
         jobs[name]()
         rates[name].append(len(tiles) / (time.perf_counter() - start))
     bare, whole = (statistics.median(each[1:]) for each in rates.values())  # the first round warms up
-    print(
-        f"{len(tiles)} tiles, {detector.predictor.runtime}: bare {bare:.1f}/s, scene {whole:.1f}/s, {whole / bare:.0%}"
-    )
+    print(f"{len(tiles)} tiles, {detector.backend.runtime}: bare {bare:.1f}/s, scene {whole:.1f}/s, {whole / bare:.0%}")
 
 
 def memory(checkpoint, samples, path, rows):

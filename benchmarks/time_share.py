@@ -16,7 +16,7 @@ import torch
 from mmengine.registry import DATASETS, MODELS, init_default_scope
 
 from msyolo.benchmark.synthetic import write_scenes
-from msyolo.engine.training import configure
+from msyolo.engine.plan import plan_training
 from msyolo.kernels.extension import Extension
 from msyolo.nn.winograd import use_winograd
 
@@ -43,7 +43,7 @@ def time_kernels():
 
 
 def measure(config, data, imgsz, steps, spent):
-    cfg, _ = configure(config, data, imgsz)
+    cfg, *_ = plan_training(config, data, imgsz)
     cfg.model.backbone.init_cfg = None
     torch.manual_seed(0)
     model = MODELS.build(cfg.model)

@@ -158,7 +158,7 @@ def contents(configs):
     """What a checkpoint of a shipped config holds, for 96 px and two classes, with `model.` options."""
     from mmengine import Config
 
-    from msyolo.checkpoint.building import untrained_model
+    from msyolo.checkpoint.building import build_model, config_info
     from msyolo.checkpoint.file import describe
     from msyolo.config.editing import set_input_size, set_num_classes
 
@@ -168,7 +168,7 @@ def contents(configs):
         cfg.merge_from_dict({"model": options})
         set_num_classes(cfg, len(CLASSES))
         set_input_size(cfg, 96)
-        model, _ = untrained_model(cfg)
+        model = build_model(cfg)
         # With its first statistics, a BatchNorm lets the signal die out, and any image gives the same boxes.
         for layer in model.modules():
             if isinstance(layer, torch.nn.BatchNorm2d):
@@ -185,7 +185,7 @@ def contents(configs):
         for name, variance in model.named_buffers():
             if name.endswith("running_var"):
                 variance *= 1.5  # damped, so that rounding errors do not grow from layer to layer
-        meta = describe(cfg, {"classes": CLASSES, "image_side": 500, "tiled": True})
+        meta = describe(cfg, config_info(cfg, {"classes": CLASSES, "image_side": 500, "tiled": True}))
         return {"meta": meta, "state_dict": dict(model.state_dict())}
 
     return contents
@@ -201,3 +201,11 @@ def saved(contents, tmp_path_factory):
         return path
 
     return saved
+
+
+@pytest.fixture(scope="session")
+def tiny(tmp_path_factory):
+    """The config of a YOLO-headed detector that trains in a blink."""
+    path, base = tmp_path_factory.mktemp("tiny") / "tiny.py", str(CONFIGS / "baselines/yolo11-n-obb_dior-r.py")
+    path.write_text(f"_base_ = {base!r}\n" + (ROOT / "tests/released/0.5.1/tiny.py").read_text())
+    return path

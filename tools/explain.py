@@ -2,7 +2,7 @@
 
 import argparse
 
-from msyolo.cli import as_tool, positive
+from msyolo.cli import add_bands_argument, as_tool
 
 
 def main() -> None:
@@ -10,7 +10,7 @@ def main() -> None:
     parser.add_argument("checkpoint")
     parser.add_argument("image")
     parser.add_argument("--out", metavar="DIR", required=True, help="gets subbands.png and receptive_field.png")
-    parser.add_argument("--bands", metavar="N", nargs="+", type=positive, help="one, or red, green and blue, from 1")
+    add_bands_argument(parser)
     arguments = parser.parse_args()
     with as_tool():
         from msyolo.analysis.explain import explain

@@ -2,7 +2,7 @@
 
 import argparse
 
-from msyolo.cli import as_tool, positive
+from msyolo.cli import add_config_argument, as_tool, positive
 
 
 def main() -> None:
@@ -10,9 +10,10 @@ def main() -> None:
     parser.add_argument("checkpoint")
     parser.add_argument("--out", metavar="FILE", required=True, help="ends in .onnx or .pth")
     parser.add_argument("--imgsz", metavar="N", type=positive, help="the input size to record; default: as trained")
+    add_config_argument(parser)
     arguments = parser.parse_args()
     with as_tool():
-        from msyolo.inference.export import export
+        from msyolo.export.writing import export
 
         print(export(**vars(arguments)))
 

@@ -3,7 +3,7 @@
 import argparse
 from functools import partial
 
-from msyolo.cli import as_tool, positive
+from msyolo.cli import add_bands_argument, add_config_argument, add_tile_argument, as_tool, positive
 from msyolo.defaults import SCORE_THR
 from msyolo.weights import SHIPPED
 
@@ -16,14 +16,15 @@ def main() -> None:
     parser.add_argument(
         "--score-thr", metavar="X", type=float, default=SCORE_THR, help="the lowest score; default: %(default)s"
     )
-    parser.add_argument("--bands", metavar="N", nargs="+", type=positive, help="one, or red, green and blue, from 1")
-    parser.add_argument("--tile", metavar="PX", type=positive, help="a window's side; default: a training image's")
+    add_bands_argument(parser)
+    add_tile_argument(parser)
     parser.add_argument("--overlap", metavar="PX", type=int, help="between windows; default: a quarter of their side")
     parser.add_argument("--batch", metavar="N", type=positive, help="windows per forward pass")
     parser.add_argument("--imgsz", metavar="N", type=positive, help="the network's input; default: as in training")
     parser.add_argument("--runtime", choices=["auto", "torch", "onnxruntime", "openvino"], default="auto")
     parser.add_argument("--device", help="such as cpu or cuda:1; default: a GPU if there is one")
     parser.add_argument("--precision", choices=["auto", "float32", "bfloat16", "float16"], default="auto")
+    add_config_argument(parser)
     arguments = vars(parser.parse_args())
     if arguments["bands"] and len(arguments["bands"]) not in (1, 3):
         parser.error("--bands takes one band or three, as in --bands 3 2 1")
@@ -31,7 +32,7 @@ def main() -> None:
         from msyolo.inference.detector import Detector
         from msyolo.inference.files import predict_files
 
-        model = [arguments.pop(name) for name in ("checkpoint", "imgsz", "runtime", "device", "precision")]
+        model = [arguments.pop(name) for name in ("checkpoint", "imgsz", "runtime", "device", "precision", "config")]
         predict_files(partial(Detector.load, *model), **arguments)
 
 

@@ -4,11 +4,7 @@ import argparse
 import json
 import re
 
-from msyolo.cli import as_tool, positive
-
-
-def _epochs(text: str) -> int:
-    return 0 if text == "0" else positive(text)
+from msyolo.cli import as_tool, positive, whole_number
 
 
 def _peer_model(text: str) -> str:
@@ -27,7 +23,9 @@ def main() -> None:
     parser.add_argument("--runtime", choices=["auto", "torch", "onnxruntime", "openvino"], help="ours, in inference")
     parser.add_argument("--precision", choices=["auto", "float32", "bfloat16", "float16"], help="ours, in inference")
     parser.add_argument("--rounds", metavar="N", type=positive, help="turns of inference for each side; default: 5")
-    parser.add_argument("--epochs", metavar="N", type=_epochs, help="whole epochs to time; default: 3, and 0 for none")
+    parser.add_argument(
+        "--epochs", metavar="N", type=whole_number, help="whole epochs to time; default: 3, and 0 for none"
+    )
     parser.add_argument("--train-images", metavar="N", type=positive, help="an epoch has only so many images")
     parser.add_argument("--peer", choices=["ultralytics"], help="also run its most similar model, and print ratios")
     parser.add_argument("--peer-model", metavar="NAME", type=_peer_model, help="another one, such as yolo11n-obb")

@@ -2,13 +2,16 @@
 
 import argparse
 
-from msyolo.cli import add_run_arguments, as_tool, positive, run_arguments, seed
+from msyolo.cli import add_bands_argument, add_run_arguments, as_tool, positive, run_arguments, seed
+from msyolo.weights import SHIPPED
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("config")
     add_run_arguments(parser)
+    parser.add_argument("--weights", metavar="FILE", help=f"fine-tune a checkpoint, or {', '.join(SHIPPED)}")
+    add_bands_argument(parser)
     parser.add_argument("--epochs", metavar="N", type=positive, help="rescales the schedule; under 100, a short recipe")
     parser.add_argument("--batch", metavar="N", type=positive, help="images per step and process")
     parser.add_argument("--seed", metavar="N", type=seed, help="default: the config's")

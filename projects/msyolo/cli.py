@@ -30,12 +30,29 @@ def _option(text: str) -> str:
     return text
 
 
+def whole_number(text: str) -> int:
+    return 0 if text == "0" else positive(text)
+
+
+def add_tile_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--tile", metavar="PX", type=whole_number, help="a window's side; 0 scales images whole")
+
+
+def add_bands_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--bands", metavar="N", nargs="+", type=positive, help="one, or red, green and blue, from 1")
+
+
+def add_config_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--config", metavar="FILE", help="a config that you trust, to build the model from")
+
+
 def add_run_arguments(parser: argparse.ArgumentParser) -> None:
     """The arguments that training and testing both take."""
     from mmengine import DictAction
 
     parser.add_argument("--data", metavar="PATH", help="a dataset folder, COCO .json or data.yaml")
     parser.add_argument("--imgsz", metavar="N", type=positive, help="the input's longer side, in pixels")
+    add_tile_argument(parser)
     parser.add_argument(
         "--cfg-options", nargs="+", type=_option, action=DictAction, metavar="KEY=VALUE", help="override config entries"
     )

@@ -10,6 +10,9 @@ from filelock import FileLock, Timeout
 
 from msyolo.errors import UserError
 
+LOCK = ".lock"
+"""The file by which a tool holds the folder that it writes into."""
+
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:

@@ -1,9 +1,14 @@
-"""What is scored: the labelled objects and the detections of one image."""
+"""The records that every layer shares: labelled objects, detections, and what a model says of itself."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any, Self
 
 import numpy as np
+
+from msyolo.errors import UserError
+
+MAX_IMGSZ = 8192
 
 
 @dataclass(frozen=True)
@@ -31,3 +36,85 @@ class Detections:
     def take(self, index: np.ndarray) -> "Detections":
         """The detections that a mask or an array of indices selects."""
         return Detections(self.polygons[index], self.scores[index], self.labels[index])
+
+
+@dataclass(frozen=True)
+class ModelInfo:
+    """All that a checkpoint or an export says of itself besides its layers. docs/export.md lists the entries.
+
+    Attributes:
+        imgsz: The longer side of the network's input.
+        image_side: The side of a window in an image's own pixels: that of the training tiles, or else the median
+            longer side of the training images.
+        tiled: Whether every training image was a tile, so that the model knows objects at one scale only.
+        whole_up_to: The longest training image that was scaled whole.
+        resize: How a window reaches the input size. "area" and "bilinear" keep its shape, "stretch" does not, and
+            "none" leaves it as it is.
+        aspect: The width over the height of the box that a window is fitted into.
+        pad: The grey with which a window is then padded to that box, if it is.
+        own_steps: Steps of the test pipeline that the entries above cannot express, so that only its config runs it.
+        bands: Those that it was trained on, counted from 1. None leaves the choice to each file's colours.
+        stretch: The values that became 0 and 255 in images of over 8 bits. None takes each image's own percentiles.
+        trained_on: The `short_digest` of each image that it, or the weights that it started from, was trained on.
+    """
+
+    classes: tuple[str, ...]
+    imgsz: int
+    image_side: int
+    tiled: bool = False
+    whole_up_to: int = 0
+    resize: str = "area"
+    aspect: float = 1.0
+    pad: int | None = None
+    own_steps: tuple[str, ...] = ()
+    bands: tuple[int, ...] | None = None
+    stretch: tuple[float, float] | None = None
+    trained_on: tuple[str, ...] = field(default=(), repr=False)
+
+    def __post_init__(self) -> None:
+        """The values come from files and from users."""
+        stretch = self.stretch
+        rules = {
+            "classes": ("a list of class names", self.classes and _all(self.classes, str)),
+            "imgsz": (f"a whole number from 32 to {MAX_IMGSZ}", _within(self.imgsz, 32, MAX_IMGSZ)),
+            "image_side": ("a number of pixels", _within(self.image_side, 1, 2**31)),
+            "tiled": ("true or false", isinstance(self.tiled, bool)),
+            "whole_up_to": ("a number of pixels", _within(self.whole_up_to, 0, 2**31)),
+            "resize": ("area, bilinear, stretch or none", self.resize in ("area", "bilinear", "stretch", "none")),
+            "aspect": ("from 1/32 to 32", isinstance(self.aspect, float) and 1 / 32 <= self.aspect <= 32),
+            "pad": ("a grey from 0 to 255", self.pad is None or _within(self.pad, 0, 255)),
+            "own_steps": ("a list of names", _all(self.own_steps, str)),
+            "bands": ("a list of band numbers", self.bands is None or _all(self.bands, int)),
+            "stretch": (
+                "a low and a higher value",
+                stretch is None or (_all(stretch, int | float) and len(stretch) == 2 and stretch[0] < stretch[1]),
+            ),
+            "trained_on": ("a list of digests", _all(self.trained_on, str)),
+        }
+        for name, (expected, holds) in rules.items():
+            if not holds:
+                raise UserError(f"{name} must be {expected}, not {getattr(self, name)!r:.80}.")
+
+    @classmethod
+    def from_dict(cls, entries: Mapping[str, Any]) -> Self:
+        """The inverse of `to_dict`. Other entries are ignored."""
+        values: dict[str, Any] = dict.fromkeys(("classes", "imgsz", "image_side"))
+        values |= {each.name: entries[each.name] for each in fields(cls) if each.name in entries}
+        values |= {name: tuple(value) for name, value in values.items() if isinstance(value, list)}
+        return cls(**values)
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+    def resized(self, imgsz: int | None) -> Self:
+        if imgsz is None:
+            return self
+        return replace(self, imgsz=imgsz, resize="area" if self.resize == "none" else self.resize)
+
+
+def _all(values: Any, kind: Any) -> bool:
+    return isinstance(values, tuple) and all(isinstance(value, kind) for value in values)
+
+
+def _within(value: Any, low: int, high: int) -> bool:
+    return isinstance(value, int) and low <= value <= high

@@ -4,7 +4,7 @@ import pytest
 import torch
 from mmengine.registry import DATASETS, DefaultScope
 
-from msyolo.analysis.overfit import IMAGES, few_images_config
+from msyolo.analysis.overfit import IMAGES, few_images_plan
 from msyolo.benchmark.synthetic import write_scenes
 from msyolo.formats import read_dataset
 from msyolo.tiling.writing import write_tileset
@@ -17,7 +17,7 @@ def test_the_images_learned_are_the_images_scored(kind, configs, scenes, tmp_pat
         write_scenes(data := tmp_path / "scenes", {"train": 1, "test": 1}, 1100)
     if kind == "tiles":
         write_tileset(read_dataset(data), data := tmp_path / "cut", 512)
-    cfg = few_images_config(configs / "msyolo/msyolo11-n_dior-r.py", data, 96, tmp_path / "scratch")
+    cfg = few_images_plan(configs / "msyolo/msyolo11-n_dior-r.py", data, 96, tmp_path / "scratch").cfg
     with DefaultScope.overwrite_default_scope(cfg.default_scope):
         learned, scored = (DATASETS.build(loader.dataset) for loader in (cfg.train_dataloader, cfg.val_dataloader))
     assert len(learned) == len(scored) == IMAGES

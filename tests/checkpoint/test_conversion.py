@@ -12,7 +12,6 @@ import pytest
 import torch
 
 from msyolo.checkpoint.file import read_checkpoint
-from msyolo.config.editing import input_size
 from msyolo.formats import read_dataset, read_image
 
 pytestmark = pytest.mark.skipif(not importlib.util.find_spec("ultralytics"), reason="needs the peer extra")
@@ -89,7 +88,7 @@ def test_decoded_boxes_and_scores_agree(peer, build, name):
 
     checkpoint = read_checkpoint(folder / f"{name}.pth")
     assert checkpoint["meta"]["dataset_meta"]["classes"] == ("c", "b", "a")
-    assert input_size(checkpoint["meta"]["settings"]) == 320
+    assert checkpoint["meta"]["dataset_meta"]["imgsz"] == 320
     model = build(config, backbone={"scale": scale}, bbox_head={"num_classes": 3}).eval()
     model.load_state_dict(checkpoint["state_dict"])
     with torch.no_grad():

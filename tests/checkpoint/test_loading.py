@@ -35,8 +35,8 @@ def altered(clean, tmp_path):
 
 
 def test_a_checkpoint_gives_its_weights_classes_and_sizes(altered, clean):
-    model, card = altered({})
-    assert (card.classes, card.imgsz, card.image_side) == (clean["meta"]["dataset_meta"]["classes"], 96, 500)
+    model, info = altered({})
+    assert (info.classes, info.imgsz, info.image_side) == (clean["meta"]["dataset_meta"]["classes"], 96, 500)
     assert not model.training
     torch.testing.assert_close(dict(model.state_dict()), clean["state_dict"])
 
@@ -115,7 +115,9 @@ def billions():
         ("settings.model", {"type": "ReLU"}, "not a detector"),
         ("settings.test_dataloader", endless(), "levels"),
         ("settings.test_dataloader", billions(), "entries"),
-        ("settings.test_dataloader", {"type": "LoadSample", "size": 10**6}, "imgsz"),
+        ("dataset_meta.imgsz", 10**6, "imgsz"),
+        ("dataset_meta.stretch", (2, 1), "stretch"),
+        ("dataset_meta.trained_on", "abc", "digests"),
         ("settings", "model = dict()", "does not carry its config"),
         ("dataset_meta.classes", ["one"], "num_classes"),
         ("dataset_meta.classes", "ab", "class names"),

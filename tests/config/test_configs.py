@@ -7,8 +7,9 @@ from mmengine.hub import get_config
 from mmengine.registry import DATASETS, MODELS, DefaultScope
 
 from msyolo.config.data import point_at
-from msyolo.config.editing import check_num_classes, input_size, load_config, output_size, set_epochs, set_input_size
+from msyolo.config.editing import check_num_classes, load_config, output_size, set_epochs, set_input_size
 from msyolo.config.recipes import apply_recipe
+from msyolo.config.sizing import sizing
 from msyolo.errors import UserError
 from msyolo.formats import read_dataset
 from msyolo.formats.parsers import dior, nwpu
@@ -30,7 +31,7 @@ def test_every_config_builds_with_its_datasets_classes(path):
         model = MODELS.build(cfg.model)
     assert {each.num_classes for each in model.modules() if hasattr(each, "num_classes")} - {1} == {len(classes)} - {1}
     assert classes == {"dior-r": dior.CLASSES, "nwpu": nwpu.CLASSES}.get(path.stem.split("_")[-1], classes)
-    assert input_size(cfg) == output_size(cfg.train_dataloader)
+    assert sizing(cfg)["imgsz"] == output_size(cfg.train_dataloader)
 
 
 @pytest.mark.parametrize(
@@ -91,7 +92,7 @@ def test_a_stock_schedule_and_size_are_rescaled(epochs, warm_up, milestones):
     set_input_size(cfg, 416)
     linear, steps = cfg.param_scheduler
     assert (linear.end, steps.end, steps.milestones) == (warm_up, epochs, milestones)
-    assert input_size(cfg) == 416
+    assert sizing(cfg)["imgsz"] == 416
     assert cfg.train_dataloader.dataset.pipeline[3].scale == cfg.val_dataloader.dataset.pipeline[1].scale == (416, 416)
 
 

@@ -13,8 +13,7 @@ import torch
 
 from msyolo import Detector
 from msyolo.checkpoint.file import read_checkpoint
-from msyolo.engine import testing
-from msyolo.engine.hooks.training import GuardHook
+from msyolo.engine import GuardHook, testing
 from msyolo.engine.training import train
 from msyolo.formats import read_dataset
 

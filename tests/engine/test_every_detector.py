@@ -5,10 +5,10 @@ from mmengine.dataset import pseudo_collate
 from mmengine.registry import DATASETS, MODELS, DefaultScope
 
 from msyolo.checkpoint.file import plain
-from msyolo.checkpoint.matching import check_switches
+from msyolo.checkpoint.matching import check_settings
 from msyolo.config.editing import nested
 from msyolo.engine import AutoAmpOptimWrapper
-from msyolo.engine.training import configure
+from msyolo.engine.plan import plan_training
 from msyolo.evaluation.metric import to_detections
 
 SIZE = 96
@@ -28,7 +28,7 @@ def configured_strides(model):
 
 
 def test_a_step_with_and_without_objects_then_a_prediction(detector_config, scenes):
-    cfg, _ = configure(detector_config, scenes, SIZE)
+    cfg, *_ = plan_training(detector_config, scenes, SIZE)
     as_written = plain(cfg.model)
     shrink(cfg.model)
     with DefaultScope.overwrite_default_scope(cfg.default_scope):
@@ -55,7 +55,7 @@ def test_a_step_with_and_without_objects_then_a_prediction(detector_config, scen
     assert len(found.scores) > 0 and found.polygons.shape[1:] == (4, 2) and set(found.labels) <= {0, 1, 2}
     assert all(each == strides[: len(each)] for each in configured_strides(cfg.model))
     # A checkpoint stores the config as building has left it.
-    check_switches(plain(cfg.model), as_written, detector_config)
+    check_settings(plain(cfg.model), as_written, detector_config)
 
 
 def test_mixed_precision_ends_before_an_mmrotate_head(build):

@@ -98,3 +98,18 @@ def test_orthogonalise_is_five_newton_schulz_steps_on_a_gradient_of_low_rank_too
         gram = x @ x.mT
         x = 3.4445 * x + (-4.7750 * gram + 2.0315 * gram @ gram) @ x
     torch.testing.assert_close(orthogonalise(matrices), x.float(), atol=2e-3, rtol=0)
+
+
+@pytest.mark.parametrize(("name", "step"), [("yolo11-n-obb_dior-r", 2), ("msyolo11-n-rtmdet-r_dior-r", 1)])
+def test_accumulated_gradients_add_up_where_the_loss_grows_with_the_batch(build, name, step):
+    weight, model = torch.nn.Parameter(torch.zeros(())), build(name)
+    wrapper = AutoAmpOptimWrapper(torch.optim.SGD([weight], lr=1), "float32", accumulative_counts=2)
+    for _ in range(2):
+        with wrapper.optim_context(model):
+            loss = -weight
+        wrapper.update_params(loss)
+    assert weight.item() == step
+
+
+def test_a_run_shorter_than_its_least_warm_up_never_reaches_the_rate():
+    assert rates(4, min_warmup=100, hold=1) == pytest.approx([0.01, 0.02, 0.03, 0.04])

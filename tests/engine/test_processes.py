@@ -53,3 +53,32 @@ def test_torchrun_trains_and_slurm_scores_an_odd_test_set_as_one_process_does(co
         [path.read_text() for path in sorted(tmp_path.glob(f"{name}/predictions/*"))] for name in ("one", "two")
     )
     assert one == two and any(one)
+
+
+GRADIENT = """
+import sys, torch
+from mmdet.structures import DetDataSample
+from mmengine.structures import InstanceData
+from msyolo.models import YOLOOBBHead
+
+def gradient(images, wrap=lambda module: module):
+    torch.manual_seed(0)
+    head, maps = YOLOOBBHead(1, [8], strides=[8]).eval(), torch.randn(4, 8, 8, 8)
+    boxes = [torch.tensor([[20 + 9 * row, 30, 24, 12, 0.3] for row in range(n)]).view(-1, 5) for n in (3, 2, 0, 1)]
+    labelled = [InstanceData(bboxes=each, labels=torch.zeros(len(each)).long()) for each in boxes]
+    samples = [DetDataSample(gt_instances=each) for each in labelled]
+    sum(head.loss([maps[images]], samples[images]).values()).backward()
+    return torch.cat([weight.grad.flatten() for weight in head.parameters() if weight.requires_grad])
+
+alone = gradient(slice(4))
+torch.distributed.init_process_group("gloo")
+rank = torch.distributed.get_rank()
+torch.distributed.all_reduce(shared := gradient(slice(2 * rank, 2 * rank + 2)))
+torch.testing.assert_close(shared / 2, alone, rtol=1e-3, atol=1e-4)  # DistributedDataParallel takes the mean
+"""
+
+
+def test_two_processes_take_the_step_of_one_with_the_whole_batch(tmp_path):
+    (tmp_path / "gradient.py").write_text(GRADIENT)
+    torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", f"--master-port={free_port()}"]
+    assert subprocess.run([*torchrun, tmp_path / "gradient.py"], timeout=600).returncode == 0

@@ -35,7 +35,7 @@ def test_a_run_leaves_a_plain_checkpoint_a_log_and_curves(checkpoint):
     meta = torch.load(checkpoint, weights_only=True)["meta"]
     assert meta["dataset_meta"]["classes"] == ("plane", "ship", "vehicle")
     assert meta["settings"]["model"]["bbox_head"]["num_classes"] == 3
-    assert {path.name for path in checkpoint.parent.glob("*.*")} == {"last.pth", "config.py", "curves.png"}
+    assert {path.name for path in checkpoint.parent.glob("[!.]*.*")} == {"last.pth", "config.py", "curves.png"}
     log = next(checkpoint.parent.glob("*/*.log")).read_text()
     assert "Recipe: short" in log and "Mosaic is off from epoch 4" in log and " left" in log
 
@@ -175,8 +175,8 @@ def test_resuming_on_more_images_is_refused(train, checkpoint, scenes, tmp_path)
 
 
 def test_fine_tuning_on_other_classes_keeps_all_but_the_class_layers(train, checkpoint, scenes, tmp_path, capsys):
-    shutil.copytree(scenes / "train", tmp_path / "data")
-    for path in (tmp_path / "data/labelTxt").iterdir():
+    shutil.copytree(scenes / "train", tmp_path / "data/train")
+    for path in (tmp_path / "data/train/labelTxt").iterdir():
         path.write_text("0 0 20 0 20 9 0 9 pier 0")
     options = {"load_from": str(checkpoint), "optim_wrapper.optimizer.lr": 0}
     tuned = train(data=tmp_path / "data", epochs=1, work_dir=tmp_path / "run", cfg_options=options)

@@ -13,6 +13,7 @@ from mmengine.structures import InstanceData
 from msyolo.checkpoint.file import read_checkpoint
 from msyolo.datasets import FolderDataset, LoadSample
 from msyolo.engine import testing, training
+from msyolo.engine.plan import plan_training
 from msyolo.errors import UserError
 from msyolo.formats import read_dataset, read_image
 from msyolo.tiling.writing import write_tileset
@@ -54,8 +55,8 @@ def data(tmp_path_factory):
     """A long scene and a small image in each split. The test split has no labels."""
     root = tmp_path_factory.mktemp("whole")
     for split in ("train", "val", "test"):
-        for name, shape, ships in (("long", (50, 1100), SHIPS), ("small", (30, 40), [(4, 4, 24, 14)])):
-            image = np.random.default_rng(0).integers(0, 60, (*shape, 3), np.uint8)
+        for name, shape, ships in (("long", (50, 1600), SHIPS), ("small", (30, 40), [(4, 4, 24, 14)])):
+            image = np.random.default_rng(list(split.encode())).integers(0, 60, (*shape, 3), np.uint8)
             for x1, y1, x2, y2 in ships:
                 image[y1:y2, x1:x2] = 255
             (root / split / "images").mkdir(parents=True, exist_ok=True)
@@ -91,7 +92,7 @@ def test_validation_scores_whole_scenes_after_merging(run, data, tmp_path, capsy
     assert_perfect(run(data, show_dir=tmp_path / "pictures"))
     printed = capsys.readouterr().out
     assert "val split, 2 images" in printed and "64 px tiles" in printed
-    assert len(list((tmp_path / "pictures").iterdir())) == 24
+    assert len(list((tmp_path / "pictures").iterdir())) == 2
     lines = (tmp_path / "out/predictions/Task1_ship.txt").read_text().splitlines()
     assert {line.split()[0] for line in lines} == {"val-long", "val-small"}
 
@@ -109,7 +110,7 @@ def test_tiles_keep_the_side_that_the_model_learned_and_indices_mean_scenes(run,
 
 def test_shrinking_a_scene_on_request_is_announced(run, data, capsys):
     scores = run(data, cfg_options={"test_dataloader.dataset.tile": 0})
-    assert scores["mAP75"] < 0.5 and "Images of up to 1100 px are shrunk to 64 px" in capsys.readouterr().out
+    assert scores["mAP75"] < 0.5 and "Images of up to 1600 px are shrunk to 64 px" in capsys.readouterr().out
 
 
 def test_an_unlabelled_split_gets_a_zip_to_submit(run, data, tmp_path):
@@ -140,28 +141,23 @@ def test_a_tile_holds_its_windows_pixels_in_any_order(data, tmp_path, cached):
 def test_training_tiles_by_itself_and_records_the_tiles_side(configs, data, tmp_path, capsys):
     config = configs / "baselines/yolo11-n-obb_dior-r.py"
     meta = read_checkpoint(training.train(config, data, 64, 1, 12, work_dir=tmp_path))["meta"]
-    assert (meta["iter"], meta["dataset_meta"]["image_side"], meta["dataset_meta"]["tiled"]) == (2, 64, True)
+    assert (meta["iter"], meta["dataset_meta"]["image_side"], meta["dataset_meta"]["tiled"]) == (3, 64, True)
     printed = capsys.readouterr().out
-    assert "The val images are read at their own resolution" in printed and "Validation  mAP50" in printed
+    assert "Images are read as 64 px tiles" in printed and "Validation  mAP50" in printed
     assert not list(tmp_path.rglob("*.npy"))
 
 
 def test_ordinary_images_are_scaled_even_with_the_config_of_a_run_on_scenes(configs, data, scenes, tmp_path):
-    cfg, _ = training.configure(configs / "baselines/faster-rcnn-o-r50_dior-r.py", data, 64)
-    assert cfg.train_dataloader.dataset.tile == cfg.val_dataloader.dataset.tile == 64
+    cfg, _, images = plan_training(configs / "baselines/faster-rcnn-o-r50_dior-r.py", data, 64, tile=128)
+    assert (images.tiling.side, images.tiling.whole_up_to) == (128, 0)
     cfg.dump(tmp_path / "config.py")
-    assert "tile" not in training.configure(tmp_path / "config.py", scenes, 32)[0].train_dataloader.dataset
-
-
-def test_training_first_checks_the_data(configs, data):
-    _, notes = training.configure(configs / "baselines/yolo11-n-obb_dior-r.py", data, 64)
-    assert any("val-long" in note for note in notes)  # it is the same picture as train-long
+    assert "tile" not in plan_training(tmp_path / "config.py", scenes, 32)[0].train_dataloader.dataset
 
 
 def test_pointing_at_data_keeps_a_repeat(configs, scenes, tmp_path):
-    cfg, _ = training.configure(configs / "baselines/yolo11-n-obb_dior-r.py", scenes)
+    cfg, *_ = plan_training(configs / "baselines/yolo11-n-obb_dior-r.py", scenes)
     cfg.train_dataloader.dataset = {"type": "RepeatDataset", "times": 3, "dataset": cfg.train_dataloader.dataset}
     cfg.train_dataloader.dataset.dataset.data_root = "elsewhere"
     cfg.dump(tmp_path / "config.py")
-    repeat = training.configure(tmp_path / "config.py", scenes)[0].train_dataloader.dataset
+    repeat = plan_training(tmp_path / "config.py", scenes)[0].train_dataloader.dataset
     assert (repeat.times, repeat.dataset.data_root) == (3, str(scenes))

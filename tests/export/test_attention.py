@@ -4,14 +4,14 @@ import torch
 
 from msyolo.export.attention import attention_graph
 from msyolo.export.offline import import_onnxruntime
-from msyolo.inference.backends.runtimes import open_session
+from msyolo.inference.backends.runtimes import open_graph
 
 LOG_DECAY = np.log([0.5, 0.875, 1.0], dtype=np.float32)
 
 
 @pytest.fixture(scope="module", params=["onnxruntime", "openvino"])
 def check(request):
-    session = open_session(attention_graph(), request.param, "float32", 1)
+    session = open_graph(attention_graph(), request.param, "float32", 1)
 
     def check(q, k, v):
         where = torch.cartesian_prod(*map(torch.arange, q.shape[2:])).double()

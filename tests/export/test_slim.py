@@ -5,7 +5,7 @@ import torch
 from msyolo.benchmark.jobs import describe_checkpoint
 from msyolo.checkpoint.building import load_model
 from msyolo.errors import UserError
-from msyolo.inference.export import export
+from msyolo.export.writing import export
 
 
 @pytest.fixture
@@ -23,12 +23,12 @@ def test_a_slim_checkpoint_is_the_same_model_and_names_no_path(full, tmp_path):
     export(full, out)
     assert b"private" in full.read_bytes() and b"private" not in out.read_bytes()
     assert out.stat().st_size < 0.55 * full.stat().st_size
-    (before, card), (after, same) = load_model(full), load_model(out)
-    assert card == same and describe_checkpoint(out)["tiled"]
+    (before, info), (after, same) = load_model(full), load_model(out)
+    assert info == same and describe_checkpoint(out)["tiled"]
     for key, tensor in before.state_dict().items():
         np.testing.assert_allclose(after.state_dict()[key], tensor, rtol=2**-11, atol=2**-24)
     export(out, tmp_path / "larger.pth", imgsz=128)
-    assert load_model(tmp_path / "larger.pth")[1] == card.resized(128)
+    assert load_model(tmp_path / "larger.pth")[1] == info.resized(128)
 
 
 def test_no_checkpoint_is_overwritten(full):

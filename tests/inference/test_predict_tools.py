@@ -12,16 +12,17 @@ from mmengine import Config
 from PIL import Image
 
 from msyolo.analysis import explain as figures
-from msyolo.checkpoint.building import untrained_model
+from msyolo.checkpoint.building import build_model
 from msyolo.checkpoint.file import describe
+from msyolo.structures import ModelInfo
 
 
 @pytest.fixture(scope="module")
 def checkpoint(configs, tmp_path_factory):
     cfg = Config.fromfile(configs / "msyolo/msyolo11-n_ssdd.py")
-    meta = describe(Config({"model": cfg.model}), {"classes": ["ship"], "image_side": 64})
+    meta = describe(Config({"model": cfg.model}), ModelInfo(("ship",), 64, 64))
     path = tmp_path_factory.mktemp("run") / "last.pth"
-    torch.save({"state_dict": untrained_model(cfg)[0].state_dict(), "meta": meta}, path)
+    torch.save({"state_dict": build_model(cfg).state_dict(), "meta": meta}, path)
     return path
 
 
@@ -43,10 +44,10 @@ def test_predict_goes_on_past_a_bad_file_and_then_fails(run, capsys):
 
 
 def test_predict_passes_on_how_to_run_the_model(run, monkeypatch):
-    monkeypatch.setattr("msyolo.inference.detector.load_predictor", load := Mock(side_effect=SystemExit))
+    monkeypatch.setattr("msyolo.inference.detector.Detector.load", load := Mock(side_effect=SystemExit))
     with pytest.raises(SystemExit):
         run("predict", "a.tif --out out --imgsz 64 --runtime openvino --device cpu --precision float32")
-    assert load.call_args.args[1:] == (64, "openvino", "cpu", "float32")
+    assert load.call_args.args[1:] == (64, "openvino", "cpu", "float32", None)
 
 
 def test_explain_pads_a_small_image_for_a_model_of_tiles(saved, tmp_path, monkeypatch):

@@ -6,6 +6,7 @@ import os
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -22,18 +23,19 @@ from msyolo.errors import UserError
 from msyolo.formats import read_image
 from msyolo.imagery.raster import ArrayRaster
 from msyolo.inference.files import find_inputs, predict_files
+from msyolo.inference.outputs import OutputFolder
 from msyolo.inference.result import Result
 from msyolo.scoring import Detections
+from msyolo.structures import ModelInfo
 from msyolo.tiling.cutting import read_tile
 
 pytestmark = pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
 UTM = Affine(0.5, 0, 595_000, 0, -0.5, 5_751_000)
+INFO = ModelInfo(("oil tanker",), 256, 256, resize="none")
 
 
 class Finder:
     """Boxes each patch of bright red, cut or whole. A cut one scores higher, which must not help it."""
-
-    classes, imgsz, image_side, tiled = ("oil tanker",), 256, 256, False
 
     def __init__(self):
         self.batches = []
@@ -63,7 +65,7 @@ class Everywhere(Finder):
 
 @pytest.fixture
 def detect():
-    return Detector(Finder())
+    return Detector(Finder(), INFO)
 
 
 def box(x, y, length, width, degrees):
@@ -113,7 +115,7 @@ def test_objects_anywhere_come_out_once_and_whole(detect, seed):
     result = detect(planted(boxes, 900, 760), batch=3)
     assert_found_once(result, boxes)
     assert (np.diff(result.scores) <= 0).all()
-    assert [len(batch) for batch in detect.predictor.batches] == [3] * 6 + [2]
+    assert [len(batch) for batch in detect.backend.batches] == [3] * 6 + [2]
 
 
 def test_an_image_of_ordinary_size_is_taken_whole_and_an_array_is_rgb(detect, tmp_path):
@@ -122,17 +124,17 @@ def test_an_image_of_ordinary_size_is_taken_whole_and_an_array_is_rgb(detect, tm
     Image.fromarray(rgb).save(tmp_path / "a.png")
     for image in (rgb, tmp_path / "a.png", str(tmp_path / "a.png")):
         assert_found_once(detect(image), [shapely.box(20, 10, 80, 30)], 0.999)
-    assert [[tile.shape for tile in batch] for batch in detect.predictor.batches] == [[(300, 380, 3)]] * 3
+    assert [[tile.shape for tile in batch] for batch in detect.backend.batches] == [[(300, 380, 3)]] * 3
 
 
-def test_a_model_of_tiles_sees_every_image_as_in_training(detect):
-    detect.predictor.tiled = True
+def test_a_model_of_tiles_sees_every_image_as_in_training():
+    detect = Detector(Finder(), replace(INFO, tiled=True))
     ship = box(50, 40, 60, 20, 0)
     for width, windows in ((100, [(0, 0, 100, 80)]), (300, [(0, 0, 256, 80), (44, 0, 300, 80)])):
         values = planted([ship], width, 80)
         assert_found_once(detect(values), [ship], 0.999)
         expected = [read_tile(ArrayRaster(values), window, 256) for window in windows]
-        np.testing.assert_array_equal(detect.predictor.batches[-1], expected)
+        np.testing.assert_array_equal(detect.backend.batches[-1], expected)
 
 
 @pytest.mark.parametrize(("dtype", "count", "fill"), [("uint16", 4, 65535), ("uint16", 1, 0), ("float32", 1, np.nan)])
@@ -141,10 +143,10 @@ def test_no_data_is_skipped_and_holds_no_detections(tmp_path, dtype, count, fill
     values[:, :500] = fill
     values[::7, 600::7] = fill  # single dropped pixels
     path = write(tmp_path / "a.tif", values, nodata=fill if fill > 0 else None)
-    detect = Detector(Everywhere())
+    detect = Detector(Everywhere(), INFO)
     centres = detect(path).polygons.mean(1)
     assert len(centres) == 14 * 10 and centres[:, 0].min() > 500
-    (tiles,) = detect.predictor.batches
+    (tiles,) = detect.backend.batches
     whole = read_image(path)  # as training reads it
     np.testing.assert_array_equal(tiles, [whole[y : y + 256, x : x + 256] for y in (0, 192) for x in (384, 576)])
 
@@ -256,14 +258,14 @@ def test_a_world_file_and_aux_xml_count(detect, tmp_path, name):
 )
 def test_a_faulty_georeference_costs_only_the_layer(detect, tmp_path, capfd, profile, fault):
     path = write(tmp_path / "a.tif", planted([box(100, 100, 80, 16, 0)]), **profile)
-    predict_files(lambda: detect, [str(path)], tmp_path / "out", score_thr=0.25)
+    predict_files(lambda: detect, [str(path)], tmp_path / "out", score_thr=0.25, tile=256)
     (line,) = capfd.readouterr().err.splitlines()
     assert line.startswith(f"warning: no GeoJSON for {path}: ") and fault in line
     assert sorted(file.name for file in (tmp_path / "out").glob("a*")) == ["a.jpg", "a.txt"]
 
 
 def test_the_overview_of_a_large_scene_shows_the_boxes_in_place(detect, monkeypatch):
-    monkeypatch.setattr("msyolo.inference.scenes._OVERVIEW_SIDE", 600)
+    monkeypatch.setattr("msyolo.inference.scanning._OVERVIEW_SIDE", 600)
     result = detect(planted([box(1500, 300, 90, 60, 0)], 1800, 500))
     picture = np.asarray(result.draw()).astype(int)
     assert picture.shape == (167, 600, 3) and (picture[:, :440] == 40).all() and (picture[100, 500] == 255).all()
@@ -282,7 +284,9 @@ def test_many_inputs_into_one_folder(detect, tmp_path, capsys, monkeypatch):
     (tmp_path / "x/out/[1].txt").write_text("someone's labels")
     for _ in range(2):  # a second run replaces its own results, and does not read them
         with pytest.raises(UserError, match="2 of 6 inputs"):
-            predict_files(lambda: detect, ["x", "y/a*", "y/[1].tif", "z", "./x/a.tif"], "x/out", score_thr=0.25)
+            predict_files(
+                lambda: detect, ["x", "y/a*", "y/[1].tif", "z", "./x/a.tif"], "x/out", score_thr=0.25, tile=256
+            )
         assert [line.split(": ")[1] for line in capsys.readouterr().err.splitlines()] == ["z", "x/broken.tif"]
         counts = {file.stem: len(file.read_text().splitlines()) for file in (tmp_path / "x/out").glob("*.txt")}
         assert counts == {"a": 0, "A-2": 1, "a-3": 2, "[1]-2": 3, "[1]": 1}
@@ -332,7 +336,7 @@ def test_a_full_disk_leaves_nothing_half_written(detect, tmp_path, monkeypatch):
     path = write(tmp_path / "a.tif", planted([]), crs="EPSG:32631", transform=UTM)
     with pytest.raises(OSError, match="No space"):
         predict_files(lambda: detect, [str(path)], tmp_path / "out", score_thr=0.25)
-    assert os.listdir(tmp_path / "out") == [".inputs.jsonl"]
+    assert not list((tmp_path / "out").glob("[!.]*"))
 
 
 @pytest.mark.parametrize("options", [{"score_thr": 25}, {"score_thr": math.nan}, {"tile": 4}, {"overlap": 255}])
@@ -343,9 +347,39 @@ def test_bad_options(detect, options):
 
 @pytest.mark.skipif(not shutil.which("ogrinfo"), reason="needs GDAL's ogrinfo")
 def test_ogrinfo_opens_the_layers_of_real_geotiffs(shared_data, tmp_path):
-    predict_files(lambda: Detector(Everywhere()), [str(shared_data / "geotiff")], tmp_path, score_thr=0.25)
+    predict_files(lambda: Detector(Everywhere(), INFO), [str(shared_data / "geotiff")], tmp_path, score_thr=0.25)
     for name in ("pan2", "ms2"):
         info = subprocess.check_output(["ogrinfo", "-so", "-al", tmp_path / f"{name}.geojson"], text=True)
         count = len((tmp_path / f"{name}.txt").read_text().splitlines())
         assert count and f"Feature Count: {count}\n" in info
         assert "Geometry: Polygon" in info and "Extent: (4.38" in info and "heading_deg: Real" in info
+
+
+def test_two_predictions_into_one_folder_lose_nothing(detect, tmp_path):
+    first, second = OutputFolder(tmp_path), OutputFolder(tmp_path)
+    for count, (folder, source) in enumerate([(first, "x/a.png"), (second, "y/a.png"), (first, "z/a.png")], 1):
+        folder.write(tmp_path / source, detect(planted([box(100, 50 + 40 * row, 80, 20, 0) for row in range(count)])))
+    assert {file.stem: len(file.read_text().splitlines()) for file in tmp_path.glob("*.txt")} == {
+        "a": 1,
+        "a-2": 2,
+        "a-3": 3,
+    }
+
+
+def test_an_object_under_two_classes_is_predicted_once_and_scored_twice():
+    def both(images, score_thr):
+        (found,) = Finder()(images, score_thr)
+        return [Detections(found.polygons.repeat(2, 0), np.array([0.4, 0.6]), np.arange(2))]
+
+    detect, image = Detector(both, replace(INFO, classes=("ship", "boat"))), planted([box(90, 90, 80, 20, 0)], 200, 200)
+    (scan,) = detect.scan([ArrayRaster(image)], detect.check(0.25), 0.25, None, False)
+    assert (detect(image).labels.tolist(), scan.merged().labels.tolist()) == ([1], [1, 0])
+
+
+def test_predicting_says_once_that_it_tiles_and_how_to_overrule_it(detect, tmp_path, capsys):
+    paths = [str(write(tmp_path / f"{name}.tif", planted([]))) for name in "ab"]
+    predict_files(lambda: detect, paths, tmp_path / "out", score_thr=0.25)
+    (note,) = capsys.readouterr().err.splitlines()
+    assert "over 384 px are read as 256 px tiles" in note and "--tile 0" in note
+    detect(paths[0], tile=0)
+    assert detect.backend.batches[-1].shape == (1, 600, 700, 3)

@@ -18,7 +18,7 @@ def on_any_processor(monkeypatch):
 def test_outputs_and_gradients_are_those_of_a_plain_convolution(channels, bias, size):
     plain = nn.Conv2d(*channels, 3, padding=1, bias=bias)
     quick, x = copy.deepcopy(plain), torch.randn(3, channels[0], *size, requires_grad=True)
-    winograd.use_winograd(quick)
+    quick = converted(quick)
     outputs = [conv(x).mul_(2) for conv in (quick, plain)]  # in place, as the ReLU of MMRotate's necks is
     assert type(quick(x).grad_fn) is not type(plain(x).grad_fn)
     direction = torch.randn_like(outputs[0])
@@ -35,13 +35,13 @@ def test_outputs_and_gradients_are_those_of_a_plain_convolution(channels, bias, 
 )
 def test_convolutions_of_another_shape_are_left_alone(other):
     conv = nn.Conv2d(64, 64, 3, **{"padding": 1, **other})
-    winograd.use_winograd(conv)
+    conv = converted(conv)
     assert type(conv) is nn.Conv2d
 
 
 def test_a_config_that_initialises_conv2d_layers_still_reaches_them():
     conv = nn.Conv2d(4, 4, 3, padding=1)
-    winograd.use_winograd(conv)
+    conv = converted(conv)
     initialize(conv, dict(type="Constant", layer="Conv2d", val=2))
     assert isinstance(conv, winograd.Conv3x3) and (conv.weight == 2).all()
 
@@ -49,7 +49,12 @@ def test_a_config_that_initialises_conv2d_layers_still_reaches_them():
 @pytest.mark.parametrize("shape", [(0, 64, 24, 24), (64, 24, 24)])
 def test_an_empty_batch_and_a_lone_image_train(shape):
     conv = nn.Conv2d(64, 64, 3, padding=1)
-    winograd.use_winograd(conv)
+    conv = converted(conv)
     y = conv(torch.randn(shape))
     y.sum().backward()
     assert y.shape == shape and conv.weight.grad.isfinite().all()
+
+
+def converted(conv):
+    winograd.use_winograd(model := nn.Sequential(conv))
+    return model[0]

@@ -14,7 +14,18 @@ from msyolo.scoring import Detections, Matches, Truth, format_table, paired_boot
 from msyolo.scoring.bootstrap import reweighted
 
 CLASSES = ("ship", "plane", "tank")
-SUMMARY = ("mAP50", "mAP75", "mAP50_95", "mAP50_small", "mAP50_voc07", "mAP50_probiou", "precision", "recall", "f1")
+SUMMARY = (
+    "mAP50",
+    "mAP75",
+    "mAP50_95",
+    "mAP50_small",
+    "mAP50_voc07",
+    "mAP50_voc07_all",
+    "mAP50_probiou",
+    "precision",
+    "recall",
+    "f1",
+)
 
 
 def corners(rboxes):
@@ -207,14 +218,14 @@ def test_a_class_with_no_objects_stays_out_of_the_means():
     assert column(scores, "AP50") == column(scores, "precision") == [1, 0, None]
     assert scores["mAP50"] == scores["f1"] == 0.5
     lines = format_table(json.loads(json.dumps(scores, allow_nan=False))).splitlines()
-    assert [line.split()[:2] for line in lines[6:12]] == [[key, "0.500"] for key in SUMMARY[:6]]
-    assert "leaderboards" in lines[10] and "Ultralytics" in lines[11]
-    assert lines[:6] + lines[12:] == [
-        "class  objects        P        R       F1     AP50     AP75  AP50_95",
-        "ship         1    1.000    1.000    1.000    1.000    1.000    1.000",
-        "plane        1    0.000    0.000    0.000    0.000    0.000    0.000",
-        "tank         0        -        -        -        -        -        -",
-        "all          2    0.500    0.500    0.500    0.500    0.500    0.500",
+    assert [line.split()[:2] for line in lines[6:13]] == [[key, "0.500"] for key in SUMMARY[:7]]
+    assert "leaderboards" in lines[10] and "Ultralytics" in lines[12]
+    assert lines[:6] + lines[13:] == [
+        "class      objects      P      R     F1    AP50    AP75    AP50_95",
+        "ship             1  1.000  1.000  1.000   1.000   1.000      1.000",
+        "plane            1  0.000  0.000  0.000   0.000   0.000      0.000",
+        "tank             0      -      -      -       -       -          -",
+        "all              2  0.500  0.500  0.500   0.500   0.500      0.500",
         "",
         "P, R and F1 are at confidence 0.9, where the mean F1 is best.",
     ]
@@ -294,3 +305,14 @@ def test_exactly_the_overlapping_pairs_of_one_image_and_class_are_found():
     same = (guesses.images[:, None] == objects.images) & (guesses.labels[:, None] == objects.labels)
     expected = np.argwhere(same & shapely.intersects(a[:, None], b)).tolist()
     assert sorted(np.stack(exact.take(exact.overlaps > 0)[:2], 1).tolist()) == expected
+
+
+def test_difficult_objects_are_ignored_by_one_voc_rule_and_counted_by_the_other():
+    boxes = np.array([[0, 0], [40, 0], [40, 20], [0, 20]]) + np.array([0, 100])[:, None, None]
+    truth, found = (
+        Truth(boxes, np.zeros(2, int), np.array([False, True])),
+        Detections(boxes[:1], np.ones(1), np.zeros(1, int)),
+    )
+    scores = score([truth], [found], ["a"])
+    assert (scores["mAP50_voc07"], scores["mAP50_voc07_all"]) == (1, pytest.approx(6 / 11))
+    assert "counting difficult objects (the rule of DOTA-v1.5)" in format_table(scores)

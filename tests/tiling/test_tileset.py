@@ -9,7 +9,7 @@ import pytest
 from msyolo.errors import UserError
 from msyolo.formats import Sample, read_dataset, read_image
 from msyolo.tiling.cutting import CUT, cut_scene
-from msyolo.tiling.tileset import has_foreign_tiles, scored_samples, scored_scenes, tile_side
+from msyolo.tiling.tileset import has_foreign_tiles, scored_scenes, tile_side
 from msyolo.tiling.writing import write_tileset
 
 
@@ -51,7 +51,7 @@ def test_tiles_hold_their_scenes_pixels_and_labels_at_each_scale(source, tmp_pat
     assert counts == {"train": (1, 8), "val": (1, 3), "test": (1, 3)}
     tiles = read_dataset(tmp_path / "out")
     assert tile_side(tiles) == 64 and list(tiles.unlabelled) == ["test"] and not has_foreign_tiles(tiles, "val")
-    assert [each.name for each in scored_samples(tiles, "test")] == ["test 港.v1"]
+    assert [each.sample.name for each in scored_scenes(tiles, "test")] == ["test 港.v1"]
     [scene], [whole] = scored_scenes(tiles, "val", [0]), source.splits["val"]
     for field in ("name", "width", "height", "polygons", "labels", "difficult"):
         assert np.array_equal(getattr(scene.sample, field), getattr(whole, field))
@@ -144,7 +144,7 @@ def test_an_unlabelled_scene_does_not_replace_a_labelled_one_of_its_name(folder)
     files = {"in/val/images/1.png": None, "in/test/images/1.png": None, "in/val/labelTxt/1.txt": "4 4 9 4 9 9 4 9 ship"}
     root = folder(files)
     write_tileset(read_dataset(root / "in"), root / "out", 128)
-    scenes = [scene for split in ("val", "test") for scene in scored_samples(read_dataset(root / "out"), split)]
+    scenes = [scene.sample for split in ("val", "test") for scene in scored_scenes(read_dataset(root / "out"), split)]
     assert [(scene.name, len(scene.labels)) for scene in scenes] == [("val_1", 1), ("1", 0)]
 
 

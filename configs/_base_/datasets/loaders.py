@@ -18,7 +18,7 @@ train_dataloader = dict(
         ],
     ),
 )
-# One image per batch, so that its padding, and so its result, does not depend on its neighbours.
+# Validation and testing take the split and the input size from these, and run the images as prediction does.
 _tester = dict(batch_size=1, num_workers=2, sampler=dict(type="DefaultSampler", shuffle=False))
 _test_set = dict(
     type="msyolo.FolderDataset",
@@ -29,6 +29,6 @@ val_dataloader = dict(**_tester, dataset=dict(**_test_set, split="val"))
 test_dataloader = dict(**_tester, dataset=dict(**_test_set, split=None))
 val_evaluator = dict(type="msyolo.DetectionMetric")
 test_evaluator = dict(type="msyolo.DetectionMetric")
-val_cfg = dict(type="ValLoop")
-test_cfg = dict(type="TestLoop")
+val_cfg = dict(type="msyolo.ValLoop")
+test_cfg = dict(type="msyolo.TestLoop")
 del _meta_keys, _tester, _test_set

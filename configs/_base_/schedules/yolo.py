@@ -1,4 +1,5 @@
-# "paper", "short", or "auto", which is "short" below 100 epochs. tools/train.py applies the choice.
+# "paper", "short", "finetune", or "auto": "finetune" from trained weights, and else "short" below 100 epochs.
+# tools/train.py applies the choice.
 recipe = "auto"
 
 # Warm-up and the end of mosaic are shares of the run, so they follow max_epochs.
@@ -23,6 +24,19 @@ recipes = dict(
             clip_grad=dict(max_norm=10),
         ),
         param_scheduler=[dict(type="msyolo.RampLR", by_epoch=False, warmup=0.04, hold=0.3, final=0.01)],
+        custom_hooks=[
+            dict(type="EMAHook", ema_type="msyolo.FusedEMA", momentum=0.02, gamma=200, update_buffers=True),
+            dict(type="msyolo.MosaicSwitchHook", share=0.15),
+        ],
+    ),
+    # The warm-up lasts at least 100 steps, so a short run on a few images stays near the weights that it starts from.
+    finetune=dict(
+        optim_wrapper=dict(
+            type="msyolo.AutoAmpOptimWrapper",
+            optimizer=dict(type="msyolo.Muon", lr=0.01, adam_ratio=0.4, momentum=0.9, weight_decay=0.05),
+            clip_grad=dict(max_norm=10),
+        ),
+        param_scheduler=[dict(type="msyolo.RampLR", by_epoch=False, warmup=0.04, min_warmup=100, hold=0.3, final=0.01)],
         custom_hooks=[
             dict(type="EMAHook", ema_type="msyolo.FusedEMA", momentum=0.02, gamma=200, update_buffers=True),
             dict(type="msyolo.MosaicSwitchHook", share=0.15),

@@ -12,7 +12,7 @@ from torch.utils._pytree import tree_leaves
 from torch.utils.flop_counter import FlopCounterMode, conv_flop_count
 
 from msyolo.defaults import SCORE_THR
-from msyolo.inference.backends.openmmlab import StockNetwork
+from msyolo.inference.backends.openmmlab import OpenMMLabBackend
 from msyolo.nn import count_parameters
 
 
@@ -56,5 +56,5 @@ def count(model: torch.nn.Module, predict: Callable[[], Any]) -> dict[str, float
 
 def complexity(model: torch.nn.Module, image: np.ndarray, imgsz: int) -> dict[str, float]:
     """The counts of an OpenMMLab detector in plain PyTorch, on a BGR `image` scaled to `imgsz` x `imgsz`."""
-    network = StockNetwork(model, torch.device("cpu"))
-    return count(model, lambda: network.run(cv2.resize(image, (imgsz, imgsz))[None], SCORE_THR))
+    backend = OpenMMLabBackend(model, torch.device("cpu"))
+    return count(model, lambda: backend(cv2.resize(image, (imgsz, imgsz))[None], SCORE_THR))

@@ -18,9 +18,9 @@ from msyolo.checkpoint.building import load_model
 from msyolo.errors import UserError
 from msyolo.files import replacing
 from msyolo.imagery.images import open_image
-from msyolo.imagery.scaling import padded, scaled
-from msyolo.inference.scenes import is_scene
+from msyolo.imagery.scaling import network_input, padded
 from msyolo.nn import WaveletTransform, WTConv
+from msyolo.tiling.rule import Tiling
 
 _BANDS = ("LL: the local mean", "LH: change along x", "HL: change along y", "HH: diagonal change")
 _SHARE = 0.95
@@ -30,14 +30,13 @@ def explain(checkpoint: str, image: str, out: str, bands: Sequence[int] | None =
     """Write subbands.png and receptive_field.png, for the image as the model gets it: a scene's central tile."""
     if Path(checkpoint).suffix.lower() == ".onnx":
         raise UserError(f"{checkpoint} is an export, which has no gradients. Give the .pth that it was made from.")
-    with open_image(image, bands) as raster:
-        model, card = load_model(checkpoint)
-        size = np.array([raster.width, raster.height])
-        crop = np.minimum(size, card.image_side) if card.tiled or is_scene(raster, card.image_side) else size
+    model, info = load_model(checkpoint)
+    with open_image(image, bands or info.bands, info.stretch) as raster:
+        tiling, size = Tiling.of(info), np.array([raster.width, raster.height])
+        crop = tiling.windows(*size)[0, 2:]
         corner = (size - crop) // 2
         pixels = raster.read([*corner, *corner + crop])
-    pixels = padded(pixels, card.image_side) if card.tiled else pixels
-    pixels = scaled(pixels, card.imgsz / max(pixels.shape[:2]))
+    pixels, _ = network_input(pixels if tiling.is_whole(*size) else padded(pixels, tiling.side, tiling.side), info)
     basis = next((part.basis for part in model.modules() if isinstance(part, WaveletTransform)), "haar")
     figures = {"subbands.png": subbands_figure(pixels, basis), "receptive_field.png": field_figure(model, pixels)}
     Path(out).mkdir(parents=True, exist_ok=True)

@@ -10,14 +10,16 @@ from mmengine import Config
 from mmengine.hooks import Hook
 from torch import nn
 
+from msyolo.config.data import METRIC
 from msyolo.config.editing import kind, nested
 from msyolo.engine.hooks.progress import announce
+from msyolo.engine.plan import Plan, plan_training
 from msyolo.engine.runner import Runner
-from msyolo.engine.training import configure
 from msyolo.errors import UserError
 from msyolo.formats import Dataset, read_dataset
 from msyolo.imagery.images import open_image
 from msyolo.tiling.cutting import cut_scene
+from msyolo.tiling.rule import Tiling
 from msyolo.tiling.tileset import tile_side
 from msyolo.tiling.writing import write_tile
 
@@ -44,9 +46,9 @@ class _StopAtTarget(Hook):
 def overfit(config: str | Path, data: str | Path, imgsz: int, passes: int) -> Outcome:
     """Train on the first `IMAGES` training images, without augmentation, until their own mAP50 reaches `TARGET`."""
     with tempfile.TemporaryDirectory() as scratch:
-        cfg = few_images_config(config, data, imgsz, Path(scratch))
-        _learn_quickly(cfg, passes)
-        runner, stop, started = Runner.from_cfg(cfg), _StopAtTarget(), time.monotonic()
+        plan = few_images_plan(config, data, imgsz, Path(scratch))
+        _learn_quickly(plan.cfg, passes)
+        runner, stop, started = Runner.from_plan(plan), _StopAtTarget(), time.monotonic()
         runner.register_hook(stop)
         for module in runner.model.modules():
             if isinstance(module, nn.BatchNorm2d):
@@ -55,21 +57,22 @@ def overfit(config: str | Path, data: str | Path, imgsz: int, passes: int) -> Ou
     return Outcome(stop.map50, runner.epoch, time.monotonic() - started)
 
 
-def few_images_config(config: str | Path, data: str | Path, imgsz: int, scratch: Path) -> Config:
-    """A config that trains and validates on the same `IMAGES` images. Of large scenes, these are tiles in `scratch`."""
-    cfg, _ = configure(config, data, imgsz)
+def few_images_plan(config: str | Path, data: str | Path, imgsz: int, scratch: Path) -> Plan:
+    """To train and validate on the same `IMAGES` images. Of large scenes, these are tiles in `scratch`."""
     folder = read_dataset(data)
-    if tile_side(folder) or cfg.train_dataloader.dataset.get("tile"):
+    if tile_side(folder) or not Tiling.for_training(folder.split("train"), imgsz).whole_up_to:
         _write_tiles(folder, imgsz, scratch / "tiles")
-        cfg, _ = configure(config, scratch / "tiles", imgsz)
+        folder = read_dataset(scratch / "tiles")
+    plan = plan_training(config, folder, imgsz, tile=0, cfg_options={"train_dataloader.dataset.keep_copies": True})
+    cfg = plan.cfg
     cfg.work_dir = str(scratch / "run")
     tested = cfg.test_dataloader.dataset
-    tested.update(split="train", indices=IMAGES)
-    cfg.val_dataloader, cfg.val_evaluator, cfg.val_cfg = cfg.test_dataloader, cfg.test_evaluator, {}
+    tested.update(split="train", indices=IMAGES, tile=0)
+    cfg.update(val_dataloader=cfg.test_dataloader, val_evaluator={"type": METRIC}, val_cfg={"type": "msyolo.ValLoop"})
     learned = cfg.train_dataloader.dataset
     steady = ("Load", "Convert", "Resize", "Pad", "Pack")
     learned.update(indices=IMAGES, pipeline=[step for step in learned.pipeline if kind(step).startswith(steady)])
-    return cfg
+    return plan
 
 
 def _write_tiles(folder: Dataset, size: int, out: Path) -> None:

@@ -5,14 +5,10 @@ import math
 import statistics
 from pathlib import Path
 
-from mmengine import ConfigDict
-
-from msyolo.engine.tiling import tile_for_training
+from msyolo.datasets.selection import TrainingSet
 from msyolo.errors import UserError
 from msyolo.formats import Dataset, read_dataset
-from msyolo.geometry.tiles import tile_windows
-from msyolo.tiling.cutting import default_overlap
-from msyolo.tiling.tileset import scored_samples
+from msyolo.tiling.tileset import scored_scenes
 
 from .comparison import Comparison
 from .suite import load_suite
@@ -30,10 +26,10 @@ def run_demo(configs: Path, data: str | None, imgsz: int | None, epochs: int | N
         write_scenes(out / "scenes", _SCENES, _SCENE_SIZE)
     dataset = read_dataset(data or out / "scenes")
     imgsz = imgsz or (_SCENE_SIZE if data is None else _REAL_SIZE)
-    split = dataset.default_test_split if dataset.splits[dataset.default_test_split] else "train"
+    split = dataset.default_test_split
     available, tiles = len(dataset.split("train")), _tiles_per_image(dataset, imgsz)
     learned = available if epochs else min(available, math.ceil(_IMAGES_SEEN / tiles))
-    tiles_per_scene = tiles * len(dataset.split(split)) / len(scored_samples(dataset, split))
+    tiles_per_scene = tiles * len(dataset.split(split)) / len(scored_scenes(dataset, split))
     suite = load_suite(
         configs / "suites" / "demo.py",
         configs,
@@ -48,14 +44,8 @@ def run_demo(configs: Path, data: str | None, imgsz: int | None, epochs: int | N
 
 def _tiles_per_image(dataset: Dataset, imgsz: int) -> float:
     """1, unless training will cut the images up to keep their small objects."""
-    settings = ConfigDict()
-    tile_for_training(settings, dataset, imgsz)
-    if not (tile := settings.get("tile")):
-        return 1
-    overlap = default_overlap(tile)
-    return statistics.fmean(
-        len(tile_windows(each.width, each.height, tile, overlap)) for each in dataset.split("train")
-    )
+    images = TrainingSet.of(dataset, imgsz)
+    return statistics.fmean(len(images.tiling.windows(each.width, each.height)) for each in images.samples)
 
 
 def _new_folder(work_dir: str | None) -> Path:

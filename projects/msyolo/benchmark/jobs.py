@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,15 +11,17 @@ from mmengine import Config
 
 from msyolo.analysis.complexity import complexity
 from msyolo.benchmark.report.pictures import draw
-from msyolo.checkpoint.building import untrained_model
-from msyolo.checkpoint.file import LAST, read_checkpoint
-from msyolo.config.editing import input_size, kind, load_config, merge_options, nested, set_num_classes
+from msyolo.checkpoint.building import fit_config, load_model
+from msyolo.checkpoint.file import LAST, read_checkpoint, recorded
+from msyolo.config.editing import kind, load_config, merge_options, nested
+from msyolo.datasets.selection import scenes_to_score
 from msyolo.defaults import SCORE_THR
 from msyolo.engine.testing import test
 from msyolo.engine.training import train
+from msyolo.errors import UserError
 from msyolo.formats.classes import class_key
 from msyolo.formats.writers.task1 import read_task1
-from msyolo.inference.backends.choice import model_predictor
+from msyolo.inference.detector import Detector
 from msyolo.scoring import Detections, Matches, Truth
 from msyolo.scoring.bootstrap import resample
 
@@ -26,7 +29,7 @@ from .files import read_json, write_json
 from .isolation import peak_memory_mb
 from .selection import Selection, spread
 from .suite import Row
-from .timing import describe_machine, staged, time_calls
+from .timing import describe_machine, run_stages, time_calls
 
 
 def row_config(row: Row) -> Config:
@@ -47,9 +50,7 @@ def train_row(row: Row, seed: int, data: Selection, folder: Path) -> dict[str, A
     options = row.cfg_options | training_options(data.train_split, indices if row.train_images else None)
     _update_clock(folder)
     resume = (folder / LAST).exists()
-    last = train(
-        row.config, data.dataset.root, row.imgsz, row.epochs, row.batch, seed, folder, resume, cfg_options=options
-    )
+    last = train(row.config, data.dataset, row.imgsz, row.epochs, row.batch, seed, folder, resume, cfg_options=options)
     peak, schedule = peak_memory_mb(), describe_checkpoint(last)
     return {
         **schedule,
@@ -82,9 +83,9 @@ def describe_checkpoint(path: Path) -> dict[str, Any]:
     return {
         "epochs": meta.get("epoch"),
         "batch": (settings.get("train_dataloader") or {}).get("batch_size"),
-        "tiled": bool(meta.get("dataset_meta", {}).get("tiled")),
+        "tiled": bool(recorded(meta).get("tiled")),
         "optimizer": kind(optimizer) if optimizer else None,
-        "imgsz": input_size(settings),
+        "imgsz": recorded(meta).get("imgsz"),
         # One from another tool, or one written to be shared, does not say how it began.
         "pretraining": started_from if settings and "epoch" in meta else "unknown",
     }
@@ -99,8 +100,13 @@ def starting_weights(settings: Mapping[str, Any]) -> list[str]:
 
 def score_row(row: Row, checkpoint: Path, data: Selection, folder: Path) -> dict[str, Any]:
     """Test into `folder`, and draw the shown images there. It gives the "scores"."""
-    options = {**row.cfg_options, "test_dataloader.dataset.indices": data.indices}
-    scores: Any = test(row.config, checkpoint, data.dataset.root, row.imgsz, data.split, folder, cfg_options=options)
+    trained_on = recorded(read_checkpoint(checkpoint)["meta"]).get("trained_on", ())
+    if scenes_to_score(data.dataset, data.split, data.indices, trained_on)[0] != data.scenes:
+        raise UserError(
+            f"{checkpoint} was trained on some of the {data.split} images, so it compares with no other row."
+        )
+    options = {**row.cfg_options, "test_dataloader.dataset.indices": data.indices, "test_evaluator": None}
+    scores: Any = test(row.config, checkpoint, data.dataset, row.imgsz, data.split, folder, cfg_options=options)
     # A given checkpoint may spell the classes in its own way, and know others.
     known = {class_key(name): each for name, each in scores["per_class"].items()}
     scores["per_class"] = {name: known.get(class_key(name), {"AP50": None}) for name in data.dataset.classes}
@@ -130,24 +136,16 @@ def resample_row(folder: Path, data: Selection) -> dict[str, Any]:
 
 def time_row(row: Row, checkpoint: Path, imgsz: int | None, images: Sequence[np.ndarray]) -> dict[str, Any]:
     """Speed, memory and size. Every row runs in PyTorch and float32, since only some have a faster runtime."""
-    model, card = _trained_model(row, checkpoint)
-    predictor = model_predictor(model, card, imgsz, "torch", precision="float32")
-    times = time_calls(staged(predictor), images, batch=1, calls=4 * len(images), seconds=5)
+    stored = read_checkpoint(checkpoint)
+    cfg = fit_config(row_config(row), stored)
+    model, info = load_model(checkpoint, cfg, stored)
+    detector = Detector.of(model, info.resized(imgsz or info.imgsz), cfg)
+    times = time_calls(partial(run_stages, detector), images, batch=1, calls=4 * len(images), seconds=5)
     return {
-        "imgsz": predictor.imgsz,
+        "imgsz": detector.info.imgsz,
         "fps": 1000 / times["total"],
         "peak_mb": peak_memory_mb(),
-        **complexity(model, images[0], predictor.imgsz),
-        "runtime": f"{predictor.runtime} {predictor.precision}",
+        **complexity(model, images[0], detector.info.imgsz),
+        "runtime": f"{detector.backend.runtime} {detector.backend.precision}",
         "machine": describe_machine(),
     }
-
-
-def _trained_model(row: Row, path: Path) -> Any:
-    """The row's config builds it, because a checkpoint from another tool does not carry one."""
-    cfg, checkpoint = row_config(row), read_checkpoint(path)
-    if classes := checkpoint["meta"].get("dataset_meta", {}).get("classes"):
-        set_num_classes(cfg, len(classes))
-    model, card = untrained_model(cfg)
-    model.load_state_dict(checkpoint["state_dict"])
-    return model, card

@@ -2,11 +2,10 @@
 
 import hashlib
 from collections.abc import Sequence
-from pathlib import Path
 from typing import TypeVar
 
+from msyolo.datasets.selection import TrainingSet
 from msyolo.errors import UserError
-from msyolo.files import file_digest
 from msyolo.formats import Dataset, Sample
 from msyolo.tiling.tileset import scored_scenes
 
@@ -41,18 +40,19 @@ class Selection:
         self.scenes = scored_scenes(dataset, self.split, self.indices)
         self.scored = [scene.sample for scene in self.scenes]
         self.split_size = len(scored_scenes(dataset, self.split))
-        self.inputs = [sample for scene in self.scenes for sample in scene.tiles or [scene.sample]]
+        self.inputs = [sample for scene in self.scenes for sample in scene.files]
         self.shown = some_of([index for index, each in enumerate(self.scored) if not each.difficult.all()], _PICTURES)
         if not self.shown:
             raise UserError(f"The {len(self.scored)} images to score hold no object. Raise --test-images.")
         # Given checkpoints need no training images.
         self.trainable = dataset.split(train_split) if train_split != "train" or dataset.splits["train"] else []
-        self._files: dict[Path, str] = {}
         places = [list(scene.tiles.values()) for scene in self.scenes]
         self.test_digest = digest([self._digest(self.inputs, self.scored), places])
 
     def training_digest(self, train_images: int | None) -> str:
-        samples = some_of(self.trainable, train_images)
+        """Of the images that are left once training has dropped the copies of val and test images."""
+        indices = spread(len(self.trainable), train_images)
+        samples = TrainingSet.of(self.dataset, None, self.train_split, indices).samples
         return self._digest(samples, samples)
 
     def _digest(self, files: Sequence[Sample], labelled: Sequence[Sample]) -> str:
@@ -61,14 +61,9 @@ class Selection:
         for sample in labelled:
             labels.update(sample.polygons.tobytes() + sample.labels.tobytes() + sample.difficult.tobytes())
         counts = [(sample.name, len(sample.labels)) for sample in labelled]
-        return digest([self.dataset.classes, list(map(self._file, files)), counts, labels.hexdigest()])
+        return digest([self.dataset.classes, [file.sha256 for file in files], counts, labels.hexdigest()])
 
     def seen_in_training(self, train_images: int | None) -> int:
-        """How many scored images are the same file as a training image."""
-        trained = set(map(self._file, some_of(self.trainable, train_images)))
-        return sum(self._file(sample) in trained for sample in self.inputs)
-
-    def _file(self, sample: Sample) -> str:
-        if sample.image not in self._files:
-            self._files[sample.image] = file_digest(sample.image)
-        return self._files[sample.image]
+        """How many scored images have a copy among the training images, before training leaves those out."""
+        trained = {sample.sha256 for sample in some_of(self.trainable, train_images)}
+        return sum(sample.sha256 in trained for sample in self.inputs)

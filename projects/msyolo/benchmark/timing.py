@@ -4,7 +4,6 @@ import itertools
 import statistics
 import time
 from collections.abc import Callable, Sequence
-from functools import partial
 
 import numpy as np
 import torch
@@ -13,7 +12,7 @@ from msyolo.defaults import SCORE_THR
 from msyolo.engine.optim.precision import fast_dtype
 from msyolo.formats import Sample
 from msyolo.imagery.images import open_image
-from msyolo.inference.predictor import Predictor
+from msyolo.inference.detector import Detector
 
 from .selection import some_of
 
@@ -51,20 +50,17 @@ def now_ms() -> float:
     return 1000 * time.perf_counter()
 
 
-def _run_stages(predictor: Predictor, images: Sequence[np.ndarray]) -> dict[str, float]:
-    marks = [now_ms()]
-    batches = predictor.preprocess(images)
+def run_stages(detector: Detector, images: Sequence[np.ndarray]) -> dict[str, float]:
+    """A `Staged` call, on squares that are scaled whole."""
+    backend, marks = detector.backend, [now_ms()]
+    inputs = backend.preprocess(np.stack([detector.to_input(image)[0] for image in images]))
     marks.append(now_ms())
-    outputs = predictor.network(batches, SCORE_THR)
+    outputs = backend.network(inputs, SCORE_THR)
     marks.append(now_ms())
-    found = predictor.postprocess(outputs, SCORE_THR)
+    found = backend.postprocess(outputs, SCORE_THR)
     marks.append(now_ms())
     times = dict(zip(STAGES, np.diff(marks).tolist(), strict=True))
     return {**times, "boxes": sum(len(each.scores) for each in found)}
-
-
-def staged(predictor: Predictor) -> Staged:
-    return partial(_run_stages, predictor)
 
 
 def time_calls(

@@ -1,72 +1,105 @@
-"""A detector from a checkpoint, which is untrusted: neither its pickle nor its config may run code."""
+"""The one way from a checkpoint to a detector. Without a config from the user, nothing in the file may run code."""
 
+import copy
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from mmengine import Config, ConfigDict
+from mmengine import Config
 from mmengine.registry import MODELS, DefaultScope
-from torch import Tensor, nn
+from torch import Tensor
 
-from msyolo.config.editing import input_size, miscounting_head, nested
+from msyolo.config.editing import load_config, miscounting_head, nested, scope_of, set_input_size, set_num_classes
+from msyolo.config.sizing import sizing
 from msyolo.errors import UserError
+from msyolo.structures import ModelInfo
 from msyolo.weights import locate
 
-from .card import Card
-from .file import check_fit, read_checkpoint
+from .file import model_info, read_checkpoint, recorded
+from .matching import check_fit, check_settings
 from .vetting import limited, vetted
 
-_SPARE_WEIGHTS = 20_000_000
+_DROPPED_WEIGHTS = 20_000_000
 """Some constructors make layers and then drop them."""
-_STOCK_SIZE = 1024
-"""MMRotate's tile, for a config that never resizes."""
 
 
-def load_model(path: str | Path) -> tuple[Any, Card]:
-    """The detector in a checkpoint, on the CPU and in evaluation mode, with its classes and sizes."""
-    return stored_model(read_checkpoint(path), path)
+def build_model(cfg: Config) -> Any:
+    """The detector of a config that is trusted or vetted, in evaluation mode. It starts from no pretrained file."""
+    with DefaultScope.overwrite_default_scope(scope_of(cfg)):
+        model = MODELS.build(copy.deepcopy(cfg.model))
+    if not hasattr(model, "test_step"):
+        raise UserError(f"{cfg.model.type} is not a detector.")
+    model.eval()  # some of OpenMMLab's modules return None from this
+    return model
 
 
-def stored_model(checkpoint: Mapping[str, Any], path: str | Path) -> tuple[Any, Card]:
-    """As `load_model`, for a `checkpoint` that has been read from `path`."""
-    settings, data = checkpoint["meta"].get("settings"), checkpoint["meta"].get("dataset_meta")
-    if not (isinstance(settings, Mapping) and "model" in settings and isinstance(data, Mapping)):
-        raise UserError(f"{path} does not carry its config and classes as data, as those from tools/train.py do.")
-    weights = checkpoint["state_dict"]
+def config_info(cfg: Config, known: Mapping[str, Any] | None = None) -> ModelInfo:
+    """What is `known` of a model, with the sizing of its config. Unknown classes are the config's, or else numbers."""
+    count = next((node["num_classes"] for node in nested(cfg.model) if "num_classes" in node), 1)
+    named = (node["classes"] for node in nested(cfg.get("test_dataloader")) if len(node.get("classes", ())) == count)
+    classes = next(named, [str(index) for index in range(count)])
+    return model_info({"classes": classes, **(known or {}), **sizing(cfg)})
+
+
+def fit_config(cfg: Config, checkpoint: Mapping[str, Any], imgsz: int | None = None) -> Config:
+    """Give `cfg` the checkpoint's number of classes, and its input size or else `imgsz`."""
+    known = recorded(checkpoint["meta"])
+    if known.get("classes"):
+        set_num_classes(cfg, len(known["classes"]))
+    if imgsz or ("imgsz" in known and "imgsz" in sizing(cfg)):
+        set_input_size(cfg, imgsz or known["imgsz"], ("val_dataloader", "test_dataloader"))
+    return cfg
+
+
+def open_checkpoint(
+    path: str | Path, config: str | Path | None = None, imgsz: int | None = None
+) -> tuple[Any, ModelInfo, Config | None]:
+    """`load_model` for the tools' arguments. It also gives the config, fitted to the checkpoint."""
+    checkpoint = read_checkpoint(path)
+    cfg = fit_config(load_config(config), checkpoint, imgsz) if config else None
+    model, info = load_model(path, cfg, checkpoint)
+    return model, info.resized(imgsz), cfg
+
+
+def load_model(
+    path: str | Path, cfg: Config | None = None, checkpoint: Mapping[str, Any] | None = None
+) -> tuple[Any, ModelInfo]:
+    """The detector in a checkpoint, on the CPU and in evaluation mode, and what it says of itself.
+
+    Args:
+        cfg: A config that the user trusts, after `fit_config`. It builds the model in place of the checkpoint's own.
+        checkpoint: The file's contents, if it has been read already.
+    """
+    checkpoint = checkpoint or read_checkpoint(path)
+    weights, known, settings = (
+        checkpoint["state_dict"],
+        recorded(checkpoint["meta"]),
+        checkpoint["meta"].get("settings"),
+    )
     if not all(isinstance(tensor, Tensor) for tensor in weights.values()):
         raise UserError(f"The state_dict of {path} holds something other than tensors.")
-    try:
-        config, scope = vetted(settings)
-        card = _card(settings, data)
-        if miscounting_head(config, card.classes):
-            raise UserError(f"num_classes differs from its {len(card.classes)} class names.")
-        with limited(locate(path).stat().st_size + _SPARE_WEIGHTS):
-            model = _build(config, scope)
-    except Exception as error:  # constructors raise anything on arguments that they do not expect
-        raise UserError(f"The config in {path} is refused: {error}") from None
+    has_config = isinstance(settings, Mapping) and "model" in settings
+    if cfg is not None:
+        if has_config:
+            check_settings(settings["model"], cfg.model, path)
+        model, info = build_model(cfg), config_info(cfg, known)
+    elif has_config:
+        model, info = _build_untrusted(settings, known, path)
+    else:
+        raise UserError(f"{path} does not carry its config as data, as those from tools/train.py do. Give --config.")
     check_fit(model, weights, path)
     if not all(tensor.isfinite().all() for tensor in weights.values()):
         raise UserError(f"{path} has weights that are not finite, so it would detect nothing.")
     model.load_state_dict(weights)
-    return model, card
+    return model, info
 
 
-def untrained_model(cfg: Config) -> tuple[Any, Card]:
-    """The detector of a config that the user trusts, with its first weights and numbers for class names."""
-    count = next(node["num_classes"] for node in nested(cfg.model) if "num_classes" in node)
-    card = _card(cfg.to_dict(), {"classes": [str(index) for index in range(count)]})
-    return _build(cfg.model, cfg.get("default_scope") or "mmrotate"), card
-
-
-def _card(settings: Mapping[str, Any], data: Mapping[str, Any]) -> Card:
-    imgsz = input_size(settings) or data.get("image_side") or _STOCK_SIZE
-    return Card.checked(data.get("classes"), imgsz, data.get("image_side") or imgsz, data.get("tiled"))
-
-
-def _build(config: ConfigDict, scope: str) -> nn.Module:
-    with DefaultScope.overwrite_default_scope(scope):
-        model = MODELS.build(config)
-    if not hasattr(model, "test_step"):
-        raise UserError(f"{config.type} is not a detector.")
-    model.eval()  # some of OpenMMLab's modules return None from this
-    return model
+def _build_untrusted(settings: Mapping[str, Any], known: Mapping[str, Any], path: str | Path) -> tuple[Any, ModelInfo]:
+    try:
+        (config, scope), info = vetted(settings), model_info(known)
+        if miscounting_head(config, info.classes):
+            raise UserError(f"num_classes differs from its {len(info.classes)} class names.")
+        with limited(locate(path).stat().st_size + _DROPPED_WEIGHTS):
+            return build_model(Config({"model": config, "default_scope": scope})), info
+    except Exception as error:  # constructors raise anything on arguments that they do not expect
+        raise UserError(f"The config in {path} is refused: {error}") from None

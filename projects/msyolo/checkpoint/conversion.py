@@ -8,14 +8,15 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from mmengine.registry import MODELS, DefaultScope
 from torch import Tensor, nn
 
 from msyolo.config.editing import load_config, set_input_size, set_num_classes
+from msyolo.config.sizing import sizing
 from msyolo.errors import UserError
 from msyolo.files import replacing
 
-from .file import describe
+from .building import build_model
+from .file import describe, model_info
 
 ULTRALYTICS_OFFLINE = {"YOLO_OFFLINE": "true", "YOLO_AUTOINSTALL": "false", "YOLO_VERBOSE": "false"}
 """Without these, importing Ultralytics, as unpickling does, probes the network and installs what a file asks for."""
@@ -32,8 +33,7 @@ def convert_weights(config: str | Path, source: str | Path, out: str | Path) -> 
     trained = getattr(peer, "args", {})
     if isinstance(size := trained.get("imgsz") if isinstance(trained, dict) else getattr(trained, "imgsz", None), int):
         set_input_size(cfg, size)
-    with DefaultScope.overwrite_default_scope(cfg.get("default_scope")):
-        model = MODELS.build(cfg.model).eval()
+    model = build_model(cfg)
     advice = "Give the baseline config of the same family, head and scale (model.backbone.scale)."
 
     # Both networks register their layers in the same order. Only the DFL constants lie elsewhere.
@@ -46,10 +46,9 @@ def convert_weights(config: str | Path, source: str | Path, out: str | Path) -> 
         raise UserError(f"{source} has the layer shapes of {config}, but computes something else. {advice}")
 
     Path(out).parent.mkdir(parents=True, exist_ok=True)
+    meta = describe(cfg, model_info({"classes": classes, **sizing(cfg)}))
     with replacing(Path(out)) as partial:
-        torch.save(
-            {"meta": describe(cfg, {"classes": tuple(classes)}), "state_dict": dict(model.state_dict())}, partial
-        )
+        torch.save({"meta": meta, "state_dict": dict(model.state_dict())}, partial)
 
 
 def _unpickle(source: str | Path) -> Any:

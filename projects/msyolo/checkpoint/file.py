@@ -1,23 +1,29 @@
 """Checkpoints: plain data that `torch.load(weights_only=True)` opens. docs/training.md gives the format."""
 
+import itertools
 import pickle
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 from mmengine import Config
-from torch import Tensor, nn
+from torch import Tensor
 
+from msyolo.config.sizing import sizing
 from msyolo.errors import UserError
+from msyolo.structures import MAX_IMGSZ, ModelInfo
 from msyolo.weights import SHIPPED, locate
 
-FORMAT = 1
+FORMAT = 2
 LAST = "last.pth"
 POINTER = "last_checkpoint"
 """The file in which mmengine's own resume looks for the path of the latest checkpoint."""
 
+_MAX_ENTRIES, _MAX_DEPTH = 50_000, 30
+# For a checkpoint that does not describe its training images: MMRotate's tile, and the longest of ordinary images.
+_STOCK_SIZE, _STOCK_WHOLE_UP_TO = 1024, 1536
 # What the log inside a stock mmengine checkpoint is made of. None of these is imported or called.
 _LOG_OBJECTS = (
     "builtins.getattr",
@@ -51,9 +57,24 @@ def plain(value: Any) -> Any:
     return value if isinstance(value, bool | int | float | str | None) else str(value)
 
 
-def describe(cfg: Config, metainfo: Mapping[str, Any]) -> dict[str, Any]:
-    """The `meta` entries that make a checkpoint usable on its own."""
-    return {"msyolo_format": FORMAT, "settings": plain(cfg.to_dict()), "dataset_meta": plain(metainfo)}
+def describe(cfg: Config, info: ModelInfo) -> dict[str, Any]:
+    """The `meta` entries that make a checkpoint usable on its own. OpenMMLab looks for classes in `dataset_meta`."""
+    return {"msyolo_format": FORMAT, "settings": plain(cfg.to_dict()), "dataset_meta": info.to_dict()}
+
+
+def recorded(meta: Mapping[str, Any]) -> dict[str, Any]:
+    """Those entries of `ModelInfo` that a checkpoint's `meta` has. Format 1 has its sizes only in its config."""
+    entries, settings = dict(meta.get("dataset_meta") or {}), meta.get("settings")
+    if "CLASSES" in meta:  # as MMRotate 0.x wrote them
+        entries.setdefault("classes", meta["CLASSES"])
+    return entries if "imgsz" in entries or not isinstance(settings, Mapping) else entries | sizing(settings)
+
+
+def model_info(entries: Mapping[str, Any]) -> ModelInfo:
+    """From some of its entries. Training images of unknown size are taken to have had the input's."""
+    imgsz = entries.get("imgsz") or min(max(entries.get("image_side") or _STOCK_SIZE, 32), MAX_IMGSZ)
+    unknown = {} if "image_side" in entries else {"image_side": imgsz, "whole_up_to": _STOCK_WHOLE_UP_TO}
+    return ModelInfo.from_dict({**entries, **unknown, "imgsz": imgsz})
 
 
 def read_checkpoint(path: str | Path) -> dict[str, Any]:
@@ -81,14 +102,17 @@ def read_checkpoint(path: str | Path) -> dict[str, Any]:
     checkpoint.get("message_hub", {}).update(log_scalars={})
     if checkpoint["meta"].get("msyolo_format", FORMAT) not in range(FORMAT + 1):
         raise UserError(f"{path} was written by a newer msyolo. Upgrade to open it.")
+    try:
+        _check_size(checkpoint["meta"].get("settings"), itertools.count(), 0)
+        recorded(checkpoint["meta"])
+    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
+        raise UserError(f"The config in {path} is refused: {error}") from None
     return checkpoint
 
 
-def check_fit(model: nn.Module, weights: Mapping[str, Tensor], path: str | Path) -> None:
-    """Refuse weights of another model, which mmengine would load in part with only a warning."""
-    wanted, given = ({key: tensor.shape for key, tensor in each.items()} for each in (model.state_dict(), weights))
-    if misfits := [key for key in wanted | given if wanted.get(key) != given.get(key)]:
-        raise UserError(
-            f"{path} does not fit this config's model: {len(misfits)} tensors differ, starting with {misfits[0]}. "
-            "Use the config that it was trained with."
-        )
+def _check_size(node: Any, count: Iterator[int], depth: int) -> None:
+    """A small pickle can hold a list that contains itself, or the same list a billion times."""
+    if next(count) > _MAX_ENTRIES or depth > _MAX_DEPTH:
+        raise UserError(f"it has over {_MAX_ENTRIES:,} entries or {_MAX_DEPTH} levels.")
+    for child in node.values() if isinstance(node, Mapping) else node if isinstance(node, list | tuple) else ():
+        _check_size(child, count, depth + 1)

@@ -1,9 +1,11 @@
-"""Settings such as the wavelet basis or the anchors change no weight's shape, so weights that fit can be wrong."""
+"""Whether a checkpoint belongs to a config: by its tensors, and by settings, such as anchors, that change no shape."""
 
 from collections import ChainMap
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
+
+from torch import Tensor, nn
 
 from msyolo.errors import UserError
 
@@ -23,9 +25,19 @@ _FREE = (
 )
 
 
-def check_switches(trained_model: Mapping[str, Any], given_model: Mapping[str, Any], checkpoint: str | Path) -> None:
+def check_fit(model: nn.Module, weights: Mapping[str, Tensor], path: str | Path) -> None:
+    """Refuse weights of another model, which mmengine would load in part with only a warning."""
+    wanted, given = ({key: tensor.shape for key, tensor in each.items()} for each in (model.state_dict(), weights))
+    if misfits := [key for key in wanted | given if wanted.get(key) != given.get(key)]:
+        raise UserError(
+            f"{path} does not fit this config's model: {len(misfits)} tensors differ, starting with {misfits[0]}. "
+            "Use the config that it was trained with."
+        )
+
+
+def check_settings(trained_model: Mapping[str, Any], given_model: Mapping[str, Any], checkpoint: str | Path) -> None:
     """Refuse a config's model that would give other outputs than the one that `checkpoint` was trained as."""
-    trained, given = (_switches(model, "model") for model in (trained_model, given_model))
+    trained, given = (_output_settings(model, "model") for model in (trained_model, given_model))
     for key in sorted(trained | given):
         if trained.get(key) != given.get(key):
             raise UserError(
@@ -34,12 +46,14 @@ def check_switches(trained_model: Mapping[str, Any], given_model: Mapping[str, A
             )
 
 
-def _switches(node: Any, name: str) -> dict[str, Any]:
+def _output_settings(node: Any, name: str) -> dict[str, Any]:
     """The settings under `node` that shape its output, by dotted name."""
     if isinstance(node, list | tuple) and any(isinstance(item, Mapping | list | tuple) for item in node):
         node = dict(enumerate(node))
     if not isinstance(node, Mapping):
         value = list(node) if isinstance(node, tuple) else node
         return {} if value in (None, []) else {name: value}
-    children = (_switches(child, f"{name}.{key}") for key, child in node.items() if not str(key).startswith(_FREE))
+    children = (
+        _output_settings(child, f"{name}.{key}") for key, child in node.items() if not str(key).startswith(_FREE)
+    )
     return dict(ChainMap(*children))

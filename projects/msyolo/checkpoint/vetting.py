@@ -34,23 +34,14 @@ _TORCH_PADDING = (("padding_mode", "zeros"), ("padding_mode", "circular"))
 _IGNORED = ("init_cfg", "pretrained", "batch_augments")
 _WORD = re.compile(r"([\w -]|\.\d){0,100}")
 """No path, address, call or dotted name; `bior1.3` passes."""
-_MAX_ENTRIES, _MAX_DEPTH, _MAX_INTEGER, _MAX_PADDING, _MAX_LAYERS = 50_000, 30, 100_000, 256, 20_000
+_MAX_INTEGER, _MAX_PADDING, _MAX_LAYERS = 100_000, 256, 20_000
 
 
 def vetted(settings: Mapping[str, Any]) -> tuple[ConfigDict, str]:
     """A copy of a config's model that is safe to build, and the scope to build it in."""
-    _check_size(settings, itertools.count(), 0)
     if not isinstance(settings["model"], Mapping):
         raise UserError("model is not a dict.")
     return ConfigDict(_checked(settings["model"], "model")), _checked_scope(settings.get("default_scope") or "mmrotate")
-
-
-def _check_size(node: Any, count: Iterator[int], depth: int) -> None:
-    """A small pickle can hold a list that contains itself, or the same list a billion times."""
-    if next(count) > _MAX_ENTRIES or depth > _MAX_DEPTH:
-        raise UserError(f"it has over {_MAX_ENTRIES:,} entries or {_MAX_DEPTH} levels.")
-    for child in node.values() if isinstance(node, Mapping) else node if isinstance(node, list | tuple) else ():
-        _check_size(child, count, depth + 1)
 
 
 def _checked(node: Any, name: str) -> Any:
@@ -97,7 +88,7 @@ def _checked_type(kind: Any, name: str) -> str:
             # `Registry.get` would fall back to importing the name.
             found += [each.module_dict[key] for each in (registry, registry.root) if key in each.module_dict]
     if not found or not isinstance(kind, str):
-        raise UserError(f"{name} is {kind!r:.80}, which is not registered. If it is yours, import its module first.")
+        raise UserError(f"{name} is {kind!r:.80}, which is not registered. If it is yours, give --config.")
     if any(_UNSAFE_MODULES.match(each.__module__) for each in found):
         raise UserError(f"{name} is {kind}, which can run code or open other files.")
     return kind

@@ -14,6 +14,9 @@ from .editing import kind, nested, set_num_classes
 DATASET = "msyolo.FolderDataset"
 METRIC = "msyolo.DetectionMetric"
 
+_FOR_OWN_DATA = ("ann_file", "merge_patches")
+_MENDED = {"RotatedCocoMetric": "msyolo.evaluation.coco.RotatedCocoMetric"}
+
 
 def innermost(loader: Any) -> Any:
     """A loader's dataset, inside any wrappers such as `RepeatDataset`."""
@@ -69,20 +72,28 @@ def _point(loader: Any, folder: Dataset, split: str | None, test_mode: bool) -> 
 
 
 def point_at(cfg: Config, folder: Dataset) -> None:
-    """Use `folder` for every loader, and its classes for every head."""
+    """Use `folder` for every loader, and its classes for every head. Validation never sees the test split."""
     _point(cfg.train_dataloader, folder, "train", test_mode=False)
-    point_scoring_at(cfg, folder)
-
-
-def point_scoring_at(cfg: Config, folder: Dataset) -> None:
-    """As `point_at`, but the training loader is left alone. Validation never sees the test split."""
-    tester = test_loader(cfg)
-    validator = copy.deepcopy(cfg.get("val_dataloader") or tester)
-    cfg.test_dataloader, cfg.val_dataloader = copy.deepcopy(tester), validator
-    _point(cfg.test_dataloader, folder, None, test_mode=True)
+    cfg.val_dataloader = copy.deepcopy(cfg.get("val_dataloader") or test_loader(cfg))
+    point_test_at(cfg, folder)
     _point(cfg.val_dataloader, folder, "val", test_mode=True)
     cfg.val_dataloader.dataset.split = "val"
     for stage in ("val", "test"):
-        cfg[f"{stage}_evaluator"] = {"type": METRIC}
+        cfg[f"{stage}_evaluator"] = evaluators(cfg, stage)
         cfg[f"{stage}_cfg"] = cfg.get(f"{stage}_cfg") or {}
+
+
+def point_test_at(cfg: Config, folder: Dataset) -> None:
+    """As `point_at`, for the test loader alone."""
+    cfg.test_dataloader = copy.deepcopy(test_loader(cfg))
+    _point(cfg.test_dataloader, folder, None, test_mode=True)
     set_num_classes(cfg, len(folder.classes))
+
+
+def evaluators(cfg: Config, stage: str) -> list[Any]:
+    """Our metric, then the config's own for "val" or "test". These get whole images, with the folder's labels."""
+    given = cfg.get(f"{stage}_evaluator") or []
+    given = given if isinstance(given, list | tuple) else given.get("metrics", given)
+    own = [each for each in (given if isinstance(given, list | tuple) else [given]) if each["type"] != METRIC]
+    own = [{key: each[key] for key in each if key not in _FOR_OWN_DATA} for each in own]
+    return [{"type": METRIC}, *({**each, "type": _MENDED.get(kind(each), each["type"])} for each in own)]

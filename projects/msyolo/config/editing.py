@@ -38,6 +38,10 @@ def load_config(path: str | Path) -> Config:
     return cfg
 
 
+def scope_of(cfg: Config) -> str:
+    return cfg.get("default_scope") or "mmrotate"
+
+
 def merge_options(cfg: Config, options: dict[str, Any]) -> None:
     for key, value in options.items():
         try:
@@ -82,16 +86,9 @@ def output_size(loader: Any) -> int | None:
     return sizes[-1] if sizes else None
 
 
-def input_size(settings: Mapping[str, Any] | Config) -> int | None:
-    """The longer side of a config's test input, or None if it does not resize."""
-    return output_size(settings.get("test_dataloader"))
-
-
-def set_input_size(cfg: Config, size: int) -> None:
+def set_input_size(cfg: Config, size: int, loaders: Sequence[str] = LOADERS) -> None:
     """Scale every size in each pipeline by the one factor that makes its longer side `size`."""
-    for name in LOADERS:
-        if not cfg.get(name):
-            continue
+    for name in filter(cfg.get, loaders):
         if not (before := output_size(cfg[name])):
             raise UserError(f"--imgsz needs one of {', '.join(_SIZE_ARGUMENTS)} in the pipeline of {name}.")
         for node, argument in _sized_steps(cfg[name]):
@@ -145,8 +142,7 @@ def drop_validation(cfg: Config) -> None:
     cfg.val_dataloader = cfg.val_evaluator = cfg.val_cfg = None
 
 
-def cap_workers(cfg: Config) -> None:
+def cap_workers(loader: Any) -> None:
     """When the model itself runs on the CPU, loader processes take its cores: allow one for every eight."""
     cores = os.cpu_count() or 1
-    for loader in filter(None, map(cfg.get, LOADERS)):
-        loader.num_workers = min(loader.get("num_workers", 0), cores if torch.cuda.is_available() else cores // 8)
+    loader.num_workers = min(loader.get("num_workers", 0), cores if torch.cuda.is_available() else cores // 8)

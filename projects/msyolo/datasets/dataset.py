@@ -6,22 +6,20 @@ from typing import Any
 import numpy as np
 import torch
 from mmengine.dataset import BaseDataset
-from mmengine.logging import print_log
 
+from msyolo.config.editing import output_size
 from msyolo.errors import UserError
 from msyolo.formats import Dataset, Sample, read_dataset
-from msyolo.formats.records import median_side, select
+from msyolo.formats.records import select
 from msyolo.geometry import order_corners
 from msyolo.registry import DATASETS
-from msyolo.scoring import Truth
-from msyolo.tiling.cutting import Tile, cut_scene, default_overlap
-from msyolo.tiling.tileset import Placement, Scene, scored_scenes, tile_side
+from msyolo.structures import Truth
+from msyolo.tiling.cutting import Tile, cut_scene
 
 from .crops import Crop
 from .loading import LoadSample
 from .mosaic import MosaicAffine
-
-_FOR_SCORING = ("scene", "truth", "placement", "crop")
+from .selection import Indices, TrainingSet
 
 
 def _instances(source: Sample | Tile) -> list[dict[str, Any]]:
@@ -31,36 +29,25 @@ def _instances(source: Sample | Tile) -> list[dict[str, Any]]:
     return [{"bbox": box, "bbox_label": label, "ignore_flag": 0} for box, label in rows]
 
 
-def _record(sample: Sample) -> dict[str, Any]:
-    return {
-        "img_id": sample.name,
-        "img_path": str(sample.image),
-        "height": sample.height,
-        "width": sample.width,
-        "instances": _instances(sample),
-    }
-
-
-def learned_scale(dataset: Dataset, samples: Sequence[Sample], tile: int | None) -> dict[str, Any]:
-    """`tiled` and `image_side`, as in a checkpoint, for a model that reads `samples` whole or as `tile` px tiles."""
-    side = tile_side(dataset) or tile
-    return {"tiled": bool(side), "image_side": side or median_side(samples)}
-
-
 @DATASETS.register_module()
 class FolderDataset(BaseDataset):
     """One split of a folder. Labels are `qbox` instances, and images with no objects stay in.
 
-    In test mode, data samples carry what `msyolo.DetectionMetric` needs: `scene`, the name of the whole image;
-    `placement`, for a tile of it; and `truth`, its labels as read, on the first of its samples.
+    In test mode it holds whole images, whose data samples carry their `truth`. `msyolo.ValLoop` and `msyolo.TestLoop`
+    take only its arguments, and read the images as prediction does.
 
     Args:
         data_root: The folder, in any supported layout.
         split: train, val, test, trainval or all. None is test, or val where there is no labelled test split.
         metainfo: Its `classes` fix the class order, and any other class is an error. By default, the folder's.
         indices: Which of the split's images to use, before any tiling.
-        tile: Cut each image into overlapping tiles of this many of its own pixels. 0 keeps images whole.
+        tile: Cut each image into overlapping tiles of this many of its own pixels, or 0 to keep images whole. By
+            default, `msyolo.tiling.rule` decides.
+        keep_copies: Whether to train on images that are copies of val or test images.
+        bands: One band, or those for red, green and blue, counted from 1. By default each file's colours decide.
+        stretch: The values that become 0 and 255 in images of over 8 bits. By default, each image's percentiles.
         cache_dir: Where to keep the decoded scenes, if their tiles are read in random order.
+        source: The folder, if it has been read already.
         **kwargs: `pipeline`, `test_mode` and the rest of `BaseDataset`'s arguments.
     """
 
@@ -69,59 +56,56 @@ class FolderDataset(BaseDataset):
         data_root: str,
         split: str | None = "train",
         metainfo: dict[str, Any] | None = None,
-        indices: int | Sequence[int] | None = None,
-        tile: int = 0,
+        indices: Indices = None,
+        tile: int | None = None,
+        keep_copies: bool = False,
+        bands: Sequence[int] | None = None,
+        stretch: Sequence[float] | None = None,
         cache_dir: str | None = None,
+        source: Dataset | None = None,
         **kwargs: Any,
     ) -> None:
-        self.split, self.indices, self.tile, self.cache_dir = split, indices, tile, cache_dir
+        self.source = source or read_dataset(data_root, (metainfo or {}).get("classes"))
+        self.split, self.indices, self.tile = split or self.source.default_test_split, indices, tile
+        self.pixels, self.cache_dir = (
+            {"bands": bands and tuple(bands), "stretch": stretch and tuple(stretch)},
+            cache_dir,
+        )
+        if not kwargs.get("test_mode"):
+            imgsz = output_size(kwargs.get("pipeline"))
+            self.training_set = TrainingSet.of(self.source, imgsz, self.split, indices, tile, keep_copies)
         # Shared memory, so that loader workers which outlive an epoch see the changes.
         self._epoch_state = torch.tensor([-1, 0, 1]).share_memory_()
-        super().__init__(data_root=data_root, metainfo=metainfo, **kwargs)
-        if tile and not any(isinstance(step, LoadSample) for step in self.pipeline.transforms):
-            raise UserError(
-                "Only msyolo.LoadSample reads tiles of a scene. Start the pipeline with it, or give --data."
-            )
+        super().__init__(data_root=data_root, metainfo={**(metainfo or {}), "classes": self.source.classes}, **kwargs)
 
     def load_data_list(self) -> list[dict[str, Any]]:
-        folder = read_dataset(self.data_root, self._metainfo.get("classes"))
-        for note in folder.notes:
-            print_log(note, "current")
-        self.folders = folder.folders
-        split = self.split or folder.default_test_split
-        if self.tile and tile_side(folder):
-            raise UserError(f"{folder.root} is already cut into tiles. Remove the dataset's `tile` setting.")
         if self.test_mode:
-            scenes = scored_scenes(folder, split, self.indices)
-            self._metainfo["labelled"] = split not in folder.unlabelled
-        else:
-            scenes = [Scene(sample, {}) for sample in select(folder.split(split), self.indices)]
-        records = []
-        for scene in scenes:
-            own, sample = list(self._records(scene)), scene.sample
-            own[0]["truth"] = Truth.of(sample) if self.test_mode else None
-            records += [{**record, "scene": sample.name} for record in own]
-        self._metainfo.update(
-            learned_scale(folder, [each.sample for each in scenes], self.tile), classes=folder.classes
-        )
+            samples = select(self.source.unlabelled.get(self.split) or self.source.split(self.split), self.indices)
+            return [{**self._record(sample, sample), "truth": Truth.of(sample)} for sample in samples]
+        records = [record for sample in self.training_set.samples for record in self._training_records(sample)]
+        is_ours = any(isinstance(step, LoadSample) for step in self.pipeline.transforms)
+        if not is_ours and (any(self.pixels.values()) or any("crop" in record for record in records)):
+            raise UserError("Only msyolo.LoadSample reads tiles and bands. Start the pipeline with it, or give --data.")
         return records
 
-    def _records(self, scene: Scene) -> Iterator[dict[str, Any]]:
-        if scene.tiles:
-            yield from ({**_record(tile), "placement": placement} for tile, placement in scene.tiles.items())
-        elif self.tile:
-            for tile in cut_scene(scene.sample, self.tile, default_overlap(self.tile)):
-                yield {
-                    "img_id": tile.name,
-                    "img_path": str(scene.sample.image),
-                    "height": self.tile,
-                    "width": self.tile,
-                    "instances": _instances(tile),
-                    "crop": Crop(tile.window, self.tile, self.cache_dir),
-                    "placement": Placement(tile.window, 1),
-                }
-        else:
-            yield _record(scene.sample)
+    def _record(self, sample: Sample, part: Sample | Tile) -> dict[str, Any]:
+        size = {"height": sample.height, "width": sample.width}
+        return {
+            "img_id": part.name,
+            "img_path": str(sample.image),
+            **size,
+            "instances": _instances(part),
+            **self.pixels,
+        }
+
+    def _training_records(self, sample: Sample) -> Iterator[dict[str, Any]]:
+        tiling = self.training_set.tiling
+        if tiling.is_whole(sample.width, sample.height):
+            yield self._record(sample, sample)
+            return
+        for tile in cut_scene(sample, tiling.side, tiling.overlap):
+            crop = Crop(tile.window, tiling.side, self.cache_dir)
+            yield {**self._record(sample, tile), "height": tiling.side, "width": tiling.side, "crop": crop}
 
     def start_epoch(self, seed: int, epoch: int, mosaic: bool) -> None:
         """Switch mosaic on or off, and make each image's augmentation a function of the epoch and a `seed` from 0."""
@@ -131,7 +115,7 @@ class FolderDataset(BaseDataset):
         record = self.get_data_info(idx)
         if self.test_mode:
             data = self.pipeline(record)
-            data["data_samples"].set_metainfo({key: record.get(key) for key in _FOR_SCORING})
+            data["data_samples"].set_metainfo({"truth": record["truth"]})
             return data
         seed, epoch, mosaic = self._epoch_state.tolist()
         if seed >= 0:
@@ -148,3 +132,12 @@ class FolderDataset(BaseDataset):
             if record is None:  # a filter dropped it, and BaseDataset draws another
                 break
         return record
+
+
+def leaves(dataset: Any) -> Iterator[Any]:
+    """The datasets that hold the images, inside wrappers such as `RepeatDataset` and `ConcatDataset`."""
+    inner = [dataset.dataset] if hasattr(dataset, "dataset") else getattr(dataset, "datasets", [])
+    for each in inner:
+        yield from leaves(each)
+    if not inner:
+        yield dataset

@@ -1,14 +1,19 @@
-"""The first step of a pipeline."""
+"""The first step of a pipeline, and the rest of one applied to bare pixels."""
 
 from typing import Any
 
 import numpy as np
 import torch
 from mmcv.transforms import BaseTransform
+from mmengine import Config
+from mmengine.dataset import Compose
+from mmengine.registry import DefaultScope
 from mmrotate.structures import QuadriBoxes
 from numpy.typing import NDArray
 
-from msyolo.imagery.scaling import scaled
+from msyolo.config.editing import kind, scope_of
+from msyolo.config.sizing import pixel_steps
+from msyolo.imagery.scaling import Input, scaled
 from msyolo.registry import TRANSFORMS
 
 from .crops import RecordReader
@@ -36,7 +41,7 @@ class LoadSample(BaseTransform):
         key = record["img_path"], record.get("crop")
         if key in self._cache:
             return self._cache[key][0].copy(), self._cache[key][1]
-        image: Any = self._reader.read(*key)
+        image: Any = self._reader.read(record)
         height, width = image.shape[:2]
         if self.size is not None:
             image = scaled(image, self.size / max(height, width))
@@ -60,3 +65,19 @@ class LoadSample(BaseTransform):
             gt_ignore_flags=np.array([each["ignore_flag"] for each in instances], bool),
         )
         return results
+
+
+class PipelineInput:
+    """From pixels to a network's input through a config's own test pipeline, where `ModelInfo` cannot express it."""
+
+    def __init__(self, cfg: Config) -> None:
+        steps = pixel_steps(cfg)
+        self._size = steps[0]["size"] if kind(steps[0]) == "LoadSample" else None
+        with DefaultScope.overwrite_default_scope(scope_of(cfg)):
+            self._steps = Compose(steps[1:] if self._size else steps)
+
+    def __call__(self, pixels: NDArray[Any]) -> Input:
+        image = scaled(pixels, self._size / max(pixels.shape[:2])) if self._size else pixels.copy()
+        results = self._steps({"img": image, "img_shape": image.shape[:2], "ori_shape": image.shape[:2]})
+        x, y = np.divide(image.shape[1::-1], pixels.shape[1::-1]) * results.get("scale_factor", 1)
+        return results["img"], (x, y)

@@ -1,11 +1,13 @@
-"""Training and testing: the runner, its hooks and optimiser, checkpoints, and editing a config."""
+"""Training and testing: the runner, its loops, hooks and optimiser."""
 
-from msyolo.engine.hooks.pictures import PicturesHook
-from msyolo.engine.hooks.progress import ProgressHook
-from msyolo.engine.hooks.training import GuardHook, LastCheckpointHook, MosaicSwitchHook
-from msyolo.engine.optim.muon import Muon
-from msyolo.engine.optim.precision import AutoAmpOptimWrapper
-from msyolo.engine.optim.schedule import RampLR
+from .hooks.checkpoint import LastCheckpointHook
+from .hooks.guard import GuardHook
+from .hooks.mosaic import MosaicSwitchHook
+from .hooks.progress import ProgressHook
+from .loops import TestLoop, ValLoop
+from .optim.muon import Muon
+from .optim.precision import AutoAmpOptimWrapper
+from .optim.schedule import RampLR
 
 __all__ = [
     "AutoAmpOptimWrapper",
@@ -13,7 +15,8 @@ __all__ = [
     "LastCheckpointHook",
     "MosaicSwitchHook",
     "Muon",
-    "PicturesHook",
     "ProgressHook",
     "RampLR",
+    "TestLoop",
+    "ValLoop",
 ]

@@ -1,31 +1,39 @@
-"""The runner behind the tools."""
+"""The runner behind `tools/train.py`."""
 
+import copy
 import ctypes
 import platform
 import uuid
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
-import torch
 from mmengine import Config
 from mmengine.device import get_device
-from mmengine.dist import is_distributed, master_only
+from mmengine.dist import master_only
 from mmengine.logging import MMLogger
 from mmengine.model import is_model_wrapper
 from mmengine.runner import Runner as BaseRunner
 from torch import nn
 
-from msyolo.checkpoint.file import check_fit, read_checkpoint
-from msyolo.engine.hooks.progress import announce, only_announcements
+from msyolo.checkpoint.file import read_checkpoint
+from msyolo.checkpoint.matching import check_fit
+from msyolo.config.data import DATASET
+from msyolo.config.editing import check_num_classes, nested
 from msyolo.errors import UserError
+from msyolo.formats import Dataset
+from msyolo.formats.reader import absolute
+from msyolo.nn.layout import channels_last
 from msyolo.nn.winograd import use_winograd
 
-from .distributed import join_on_cpu, wrap_on_cpu
+from .distributed import wrap_on_cpu
+from .finetuning import starting_weights
+from .hooks.progress import announce, only_announcements
+from .plan import Plan
 
 _HEADER = b"# The full config of the run in this folder, as msyolo wrote it.\n"
 
 
-def _keep_freed_memory() -> None:
+def keep_freed_memory() -> None:
     """Have glibc reuse large blocks. By default it unmaps each feature map, and every step faults them all in again."""
     if platform.libc_ver()[0] == "glibc":
         trim_threshold, mmap_max = -1, -4
@@ -37,14 +45,18 @@ def _keep_freed_memory() -> None:
 class Runner(BaseRunner):
     """mmengine's `Runner`, channels-last, with a quiet console and with checkpoints that cannot run code."""
 
-    def setup_env(self, env_cfg: dict[str, Any]) -> None:
-        if self.distributed and get_device() == "cpu" and not is_distributed():
-            join_on_cpu(self.launcher, env_cfg.get("dist_cfg", {}))
-        super().setup_env(env_cfg)
-        _keep_freed_memory()
+    data: Dataset | None = None
+
+    @classmethod
+    def from_plan(cls, plan: Plan) -> Self:
+        """Its loaders take the plan's dataset, which is not read again."""
+        keep_freed_memory()
+        runner = cls.from_cfg(plan.cfg)
+        runner.data = plan.images and plan.images.dataset
+        return runner
 
     def wrap_model(self, model_wrapper_cfg: dict[str, Any] | None, model: nn.Module) -> nn.Module:
-        nn.Module.to(model, memory_format=torch.channels_last)
+        channels_last(model)
         use_winograd(model)
         if self.distributed and get_device() == "cpu":
             return wrap_on_cpu(model, self.cfg.get("find_unused_parameters", False))
@@ -60,42 +72,39 @@ class Runner(BaseRunner):
     def dump_config(self) -> None:
         """Name the copy config.py, because mim refuses a bare config name that occurs twice under its root."""
         path = Path(self.work_dir, "config.py")
-        if self._train_loop is None or (self._resume and path.exists()):
+        if self._resume and path.exists():
             return
         if path.exists() and not path.read_bytes().startswith(_HEADER):
             raise UserError(f"Training would overwrite {path}. Choose another --work-dir.")
         path.write_bytes(_HEADER + self.cfg.pretty_text.encode())
 
-    @staticmethod
-    def build_dataloader(dataloader: Any, *args: Any, **kwargs: Any) -> Any:
-        if isinstance(dataloader, dict) and not dataloader.get("num_workers"):
-            dataloader = {**dataloader, "persistent_workers": False}  # torch refuses these with no workers
+    def build_dataloader(self, dataloader: Any, *args: Any, **kwargs: Any) -> Any:
+        dataloader = copy.deepcopy(dataloader)
+        if not dataloader.get("num_workers"):
+            dataloader["persistent_workers"] = False  # torch refuses these with no workers
+        for node in nested(dataloader):
+            if self.data and node.get("type") == DATASET and absolute(node["data_root"]) == self.data.root:
+                classes = node.get("metainfo", {}).get("classes", self.data.classes)
+                node["source"] = self.data if tuple(classes) == self.data.classes else None
         return BaseRunner.build_dataloader(dataloader, *args, **kwargs)
 
     def load_checkpoint(self, filename: str, *args: Any, **kwargs: Any) -> dict[str, Any]:
-        checkpoint = read_checkpoint(filename)
-        checkpoint["meta"].pop("config", None)  # mmengine's resume would execute this text
-        if not self._resume:
-            self._keep_what_fits(checkpoint, filename)
+        checkpoint, metainfo = read_checkpoint(filename), self.train_dataloader.dataset.metainfo
+        model = self.model.module if is_model_wrapper(self.model) else self.model
+        if self._resume:
+            check_fit(model, checkpoint["state_dict"], filename)
         else:
-            check_fit(self.bare_model, checkpoint["state_dict"], filename)
+            check_num_classes(self.cfg, metainfo["classes"])
+            weights, notes = starting_weights(self.cfg, model.state_dict(), metainfo["classes"], checkpoint, filename)
+            checkpoint["state_dict"] = weights
+            announce(self.logger, "\n".join(notes))
         self.call_hook("after_load_checkpoint", checkpoint=checkpoint)
-        self.bare_model.load_state_dict(checkpoint["state_dict"])
+        model.load_state_dict(checkpoint["state_dict"])
         self._has_loaded = True
+        # mmengine's resume would execute the first, and warn that the second holds more than the data's classes.
+        checkpoint["meta"].pop("config", None)
+        checkpoint["meta"]["dataset_meta"] = metainfo
         return checkpoint
-
-    @property
-    def bare_model(self) -> nn.Module:
-        return self.model.module if is_model_wrapper(self.model) else self.model
-
-    def _keep_what_fits(self, checkpoint: dict[str, Any], filename: str) -> None:
-        """For fine-tuning: a tensor of another shape, such as a class layer, keeps the model's starting value."""
-        own, stored = self.bare_model.state_dict(), checkpoint["state_dict"]
-        fitting = {key: stored[key] for key in own if key in stored and stored[key].shape == own[key].shape}
-        if not fitting:
-            raise UserError(f"No weight in {filename} fits this config's model.")
-        checkpoint["state_dict"] = {**own, **fitting}
-        announce(self.logger, f"Starting from {len(fitting)} of the model's {len(own)} tensors, taken from {filename}.")
 
 
 def add_hooks(cfg: Config) -> None:

@@ -1,1 +1,1 @@
-"""The registered metric, and pictures of results."""
+"""The registered metric, and the files that testing writes and reads."""

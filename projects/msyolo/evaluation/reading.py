@@ -8,9 +8,9 @@ from msyolo.errors import UserError
 from msyolo.formats import Dataset, Sample
 from msyolo.formats.writers.task1 import read_task1
 from msyolo.scoring import Detections, Truth
-from msyolo.tiling.tileset import every_name, scored_scenes
+from msyolo.tiling.tileset import every_name, merge_placed, scored_scenes
 
-from .results import Results, merge_placed, split_notes
+from .results import Results, split_notes
 
 
 def read_results(dataset: Dataset, predictions: str | Path, split: str | None = None) -> tuple[Results, list[str]]:

@@ -1,7 +1,9 @@
 """The files that testing writes."""
 
 import json
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from msyolo.defaults import SCORE_THR
 from msyolo.files import replacing
@@ -35,5 +37,9 @@ def write_report(results: Results, out: Path, labelled: bool) -> None:
     plot_precision_recall(results.matches, pr_curve)
     plot_f1(results.matches, best, f1_curve)
     plot_confusion(counts, results.classes, confidence, matrix)
+    write_scores(results.scores, out)
+
+
+def write_scores(scores: Mapping[str, Any], out: Path) -> None:
     with replacing(out / METRICS) as partial:
-        partial.write_text(json.dumps(results.scores, indent=2) + "\n", encoding="utf-8")
+        partial.write_text(json.dumps(scores, indent=2) + "\n", encoding="utf-8")

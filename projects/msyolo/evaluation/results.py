@@ -1,17 +1,14 @@
 """A split's detections beside its labels."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-import numpy as np
-
 from msyolo.formats import Dataset
-from msyolo.geometry.tiles import merge_tiles
 from msyolo.scoring import Detections, Matches, Truth
 from msyolo.scoring.diagnosis import NEAR_ZERO, likely_cause
-from msyolo.tiling.tileset import Placement, has_foreign_tiles
+from msyolo.tiling.tileset import has_foreign_tiles
 
 
 @dataclass(frozen=True)
@@ -34,12 +31,6 @@ class Results:
         if scores["mAP50"] is not None and scores["mAP50"] < NEAR_ZERO:
             scores["likely_cause"] = likely_cause(self.truths, self.detections, self.classes)
         return scores
-
-
-def merge_placed(tiles: Sequence[tuple[Placement, Detections]]) -> Detections:
-    """A scene's detections, from those of its tiles in each tile's own pixels."""
-    found = [replace(each, polygons=each.polygons / placement.scale) for placement, each in tiles]
-    return Detections(*merge_tiles(np.array([placement.window for placement, _ in tiles]), found))
 
 
 def split_notes(dataset: Dataset, split: str) -> list[str]:

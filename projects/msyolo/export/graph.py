@@ -29,7 +29,7 @@ class Padding:
 
 
 class YOLOFunction(nn.Module):
-    """RGB images (B, 3, H, W) in [0, 1] and a threshold -> the boxes and scores of `YOLOHead.confident`.
+    """RGB images (B, 3, H, W) in [0, 1] and a threshold -> the boxes and scores of `YOLOHead.sparse_forward`.
 
     It holds a folded copy of the model, and does the normalising of the model's own preprocessor.
     """
@@ -56,7 +56,7 @@ class YOLOFunction(nn.Module):
         return images * self.gain + self.offset if self.normalises else images
 
     def forward(self, images: Tensor, score_thr: Tensor) -> tuple[Tensor, Tensor]:
-        return self.model.bbox_head.confident(self.model.extract_feat(self.normalise(images)), score_thr)
+        return self.model.bbox_head.sparse_forward(self.model.extract_feat(self.normalise(images)), score_thr)
 
 
 class _AttentionNode(torch.autograd.Function):

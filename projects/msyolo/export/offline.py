@@ -17,3 +17,11 @@ def import_onnxruntime() -> Any:
     onnxruntime = importlib.import_module("onnxruntime")
     onnxruntime.disable_telemetry_events()
     return onnxruntime
+
+
+def onnxruntime_session(graph: bytes, threads: int) -> Any:
+    onnxruntime = import_onnxruntime()
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = threads, 3
+    options.add_session_config_entry("session.force_spinning_stop", "1")  # leave the cores free between calls
+    return onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])

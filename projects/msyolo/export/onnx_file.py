@@ -1,16 +1,16 @@
 """The .onnx file of an export. docs/export.md gives its inputs, outputs and metadata."""
 
 import json
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from pathlib import Path
 
 import numpy as np
 import onnx
 
 from msyolo import __version__
-from msyolo.checkpoint.card import Card
 from msyolo.errors import UserError
-from msyolo.geometry.suppression import Selection
+from msyolo.geometry.suppression import Suppression
+from msyolo.structures import ModelInfo
 
 from .graph import INPUTS, OUTPUTS, Padding
 
@@ -18,17 +18,17 @@ _FLOOR = 0.001
 """The lowest score whose box the file computes, in a runtime that feeds it images alone."""
 
 
-def export_bytes(graph: onnx.ModelProto, card: Card, padding: Padding, selection: Selection) -> bytes:
+def export_bytes(graph: onnx.ModelProto, info: ModelInfo, padding: Padding, suppression: Suppression) -> bytes:
     """The file for a graph from `to_onnx`, which is changed."""
     graph.graph.input.pop()
     graph.graph.initializer.append(onnx.numpy_helper.from_array(np.array(_FLOOR, np.float32), INPUTS[1]))
     graph.producer_name, graph.producer_version = "msyolo", __version__
-    entries = asdict(card) | asdict(padding) | asdict(selection)
+    entries = info.to_dict() | asdict(padding) | asdict(suppression)
     onnx.helper.set_model_props(graph, {key: json.dumps(value) for key, value in entries.items()})
     return graph.SerializeToString()
 
 
-def read_export(path: str | Path) -> tuple[bytes, Card, Padding, Selection]:
+def read_export(path: str | Path) -> tuple[bytes, ModelInfo, Padding, Suppression]:
     """What `export_bytes` took, with the threshold as an input again."""
     if not Path(path).is_file():
         raise UserError(f"The export {path} is not a file. tools/export.py writes one.")
@@ -49,7 +49,7 @@ def read_export(path: str | Path) -> tuple[bytes, Card, Padding, Selection]:
     return graph.SerializeToString(), *described
 
 
-def _describe(graph: onnx.ModelProto) -> tuple[Card, Padding, Selection]:
+def _describe(graph: onnx.ModelProto) -> tuple[ModelInfo, Padding, Suppression]:
     texts = {entry.key: entry.value for entry in graph.metadata_props}
 
     def number(key: str, low: float, high: float) -> float:
@@ -57,10 +57,12 @@ def _describe(graph: onnx.ModelProto) -> tuple[Card, Padding, Selection]:
             raise UserError(f"{key} must be from {low} to {high}, not {value}.")
         return value
 
-    card = Card.checked(*(json.loads(texts[key]) for key in ("classes", "imgsz", "image_side", "tiled")))
-    if (count := graph.graph.output[1].type.tensor_type.shape.dim[2].dim_value) != len(card.classes):
-        raise UserError(f"it names {len(card.classes)} classes, but the graph scores {count}.")
+    info = ModelInfo.from_dict(
+        {each.name: json.loads(texts[each.name]) for each in fields(ModelInfo) if each.name in texts}
+    )
+    if (count := graph.graph.output[1].type.tensor_type.shape.dim[2].dim_value) != len(info.classes):
+        raise UserError(f"it names {len(info.classes)} classes, but the graph scores {count}.")
     red, green, blue = map(float, json.loads(texts["pad_rgb"]))
     limits = (int(number(key, 1, 100_000)) for key in ("nms_pre", "max_per_img"))
-    selection = Selection(bool(json.loads(texts["oriented"])), number("nms_iou", 0, 1), *limits)
-    return card, Padding(int(number("pad_multiple", 1, 256)), [red, green, blue]), selection
+    suppression = Suppression(bool(json.loads(texts["oriented"])), number("nms_iou", 0, 1), *limits)
+    return info, Padding(int(number("pad_multiple", 1, 256)), [red, green, blue]), suppression

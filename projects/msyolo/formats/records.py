@@ -61,7 +61,7 @@ def median_side(samples: Sequence[Sample]) -> int:
     return statistics.median_low(sample.longer_side for sample in samples)
 
 
-def select(samples: list[Sample], indices: int | Sequence[int] | None) -> list[Sample]:
+def select(samples: list[Any], indices: int | Sequence[int] | None) -> list[Any]:
     """The samples that mmengine's `indices` mean: a list, or the first so many, or the last if negative."""
     if isinstance(indices, int):
         return samples[:indices] if indices >= 0 else samples[indices:]

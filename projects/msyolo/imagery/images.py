@@ -50,8 +50,10 @@ def read_image(path: str | Path) -> NDArray[np.uint8]:
 
 
 @contextmanager
-def open_image(path: str | Path, bands: Sequence[int] | None = None) -> Iterator[Raster]:
-    """An image to read by windows, which give the same values as `read_image`. `Raster` describes `bands`.
+def open_image(
+    path: str | Path, bands: Sequence[int] | None = None, stretch: tuple[float, float] | None = None
+) -> Iterator[Raster]:
+    """An image to read by windows, which give the same values as `read_image`. `Raster` describes the options.
 
     Keep it open for all its windows, and read them row by row: each opening may cost one pass over the file.
     """
@@ -64,7 +66,9 @@ def open_image(path: str | Path, bands: Sequence[int] | None = None) -> Iterator
                 source.close()  # frees Pillow's copy of the pixels
                 alpha = values.ndim == 3 and values.shape[2] in (2, 4)
                 raster: Raster = ArrayRaster(turn(values) if turn else values, bands, str(path), alpha)
+                raster.stretch = stretch
             else:
+                source.stretch = stretch
                 raster = ArrayRaster(turn(source.read())[..., ::-1], name=str(path)) if turn else source
         yield raster
 

@@ -32,7 +32,12 @@ class Raster(ABC):
         name: What to call the image in an error.
         colours: Each band's meaning, where "red", "green", "blue" and "alpha" count.
         bands: One band for grey or three for red, green and blue, counted from 1. By default, `colours` decides.
+
+    Attributes:
+        stretch: Set it to the values that become 0 and 255, in place of the image's own percentiles.
     """
+
+    stretch: tuple[float, float] | None = None
 
     def __init__(
         self,
@@ -83,7 +88,7 @@ class Raster(ABC):
             usable = self._usable(values, valid)
             # Zero in every band is the usual undeclared fill around a scene.
             valid = np.asarray((usable & (values != 0) if self._nodata is None else usable).any(-1))
-            values = _stretch(values, usable, *self._limits)
+            values = _stretch(values, usable, *(self.stretch or self._limits))
         elif self._nodata is not None:
             valid = np.asarray(self._usable(values, valid).any(-1))
         pixels = np.asarray(_to_bgr(values), np.uint8)

@@ -5,7 +5,12 @@ from typing import Any
 import cv2
 from numpy.typing import NDArray
 
+from msyolo.structures import ModelInfo
+
 GREY = 114
+
+Input = tuple[NDArray[Any], tuple[float, float]]
+"""A network's input (H, W, 3), and the factors by which x and y were scaled on the way to it."""
 
 
 def scaled(pixels: NDArray[Any], ratio: float) -> NDArray[Any]:
@@ -16,7 +21,23 @@ def scaled(pixels: NDArray[Any], ratio: float) -> NDArray[Any]:
     return cv2.resize(pixels, size, interpolation=cv2.INTER_AREA if ratio < 1 else cv2.INTER_LINEAR)
 
 
-def padded(pixels: NDArray[Any], side: int) -> NDArray[Any]:
-    """(H, W, 3) -> (side, side, 3), grey at the right and bottom, so that a small image keeps its scale."""
-    bottom, right = side - pixels.shape[0], side - pixels.shape[1]
-    return cv2.copyMakeBorder(pixels, 0, bottom, 0, right, cv2.BORDER_CONSTANT, value=(GREY,) * 3)
+def padded(pixels: NDArray[Any], width: int, height: int, grey: int = GREY) -> NDArray[Any]:
+    """(H, W, 3) -> (height, width, 3), grey at the right and bottom, so that a small image keeps its scale."""
+    bottom, right = max(height - pixels.shape[0], 0), max(width - pixels.shape[1], 0)
+    if not bottom and not right:
+        return pixels
+    return cv2.copyMakeBorder(pixels, 0, bottom, 0, right, cv2.BORDER_CONSTANT, value=(grey,) * 3)
+
+
+def network_input(pixels: NDArray[Any], info: ModelInfo) -> Input:
+    """An image or window (H, W, 3) at the size that a model takes. "bilinear" and "stretch" are mmcv's `Resize`."""
+    height, width = pixels.shape[:2]
+    box = round(info.imgsz * min(info.aspect, 1)), round(info.imgsz / max(info.aspect, 1))
+    ratio = min(max(box) / max(width, height), min(box) / min(width, height))
+    if info.resize == "area":
+        pixels = scaled(pixels, ratio)
+    elif info.resize != "none":
+        fitted = max(int(width * ratio + 0.5), 1), max(int(height * ratio + 0.5), 1)
+        pixels = cv2.resize(pixels, box if info.resize == "stretch" else fitted)
+    factors = pixels.shape[1] / width, pixels.shape[0] / height
+    return pixels if info.pad is None else padded(pixels, *box, info.pad), factors

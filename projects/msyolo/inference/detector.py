@@ -3,7 +3,7 @@
 import io
 import os
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import redirect_stdout
 from dataclasses import replace
 from functools import partial
@@ -15,29 +15,30 @@ from numpy.typing import NDArray
 
 from msyolo.defaults import SCORE_THR
 from msyolo.errors import UserError
-from msyolo.geometry.tiles import tile_windows
+from msyolo.geometry.suppression import one_per_object
 from msyolo.imagery.georeference import read_georeference
 from msyolo.imagery.images import open_image
 from msyolo.imagery.raster import ArrayRaster, Raster
-from msyolo.imagery.scaling import padded
-from msyolo.inference.backends.choice import load_predictor
-from msyolo.structures import Detections
-from msyolo.tiling.cutting import check_overlap, default_overlap
+from msyolo.imagery.scaling import Input, network_input
+from msyolo.structures import ModelInfo
+from msyolo.tiling.rule import Tiling
 
-from .predictor import Predictor
+from .backends.base import Backend
+from .backends.choice import export_backend, model_backend
 from .result import Result
-from .scenes import detect_in_windows, is_scene
+from .scanning import Scan, scan_images
 
-_MIN_TILE, _MAX_TILE = 32, 13_000  # the larger is about the most that is decoded at once
 _BATCH_PIXELS = 1_500_000  # at the network's input: eight tiles of 416 px, or one of 1024 px
 
 
 class Detector:
-    """``Detector.load("last.pth")("scene.tif")`` gives a `Result`."""
+    """``Detector.load("last.pth")("scene.tif")`` gives a `Result`. Testing and validation run the same `scan`."""
 
-    def __init__(self, predictor: Predictor) -> None:
-        self.predictor = predictor
-        self.classes = predictor.classes
+    def __init__(self, backend: Backend, info: ModelInfo, to_input: Callable[[Any], Input] | None = None) -> None:
+        if info.own_steps and not to_input:
+            raise UserError(f"This model's test pipeline has the step {info.own_steps[0]}. To run it, give --config.")
+        self.backend, self.info, self.classes = backend, info, info.classes
+        self.to_input = to_input or partial(network_input, info=info)
 
     @classmethod
     def load(
@@ -47,11 +48,47 @@ class Detector:
         runtime: str = "auto",
         device: str | None = None,
         precision: str = "auto",
+        config: str | Path | None = None,
     ) -> Self:
-        """Open a checkpoint, an .onnx export or shipped weights such as "msyolo11-n_ssdd". See `load_predictor`."""
+        """Open a checkpoint, an .onnx export or shipped weights such as "msyolo11-n_ssdd", running no code from it.
+
+        Args:
+            imgsz: The longer side of the network's input. By default, the size that it was trained at.
+            runtime: "torch", "onnxruntime" or "openvino". "auto" is PyTorch on a GPU and for MMRotate's heads, and
+                otherwise OpenVINO.
+            device: A PyTorch device. By default CUDA, where there is one and PyTorch runs the model.
+            precision: "float32", "bfloat16" or "float16", for the convolutions. Boxes and attention stay in float32.
+            config: A config file that you trust, which then builds the model and its test pipeline.
+        """
         # OpenMMLab prints and warns about optional packages as it is imported.
         with redirect_stdout(io.StringIO()), warnings.catch_warnings(action="ignore"):
-            return cls(load_predictor(path, imgsz, runtime, device, precision))
+            if Path(path).suffix.lower() == ".onnx":
+                if config:
+                    raise UserError(f"{path} is an export, which takes no config.")
+                backend, info = export_backend(path, runtime, device, precision)
+                return cls(backend, info.resized(imgsz))
+            # OpenMMLab takes seconds to import, and an export needs none of it.
+            from msyolo.checkpoint.building import open_checkpoint
+
+            return cls.of(*open_checkpoint(path, config, imgsz), runtime, device, precision)
+
+    @classmethod
+    def of(
+        cls,
+        model: Any,
+        info: ModelInfo,
+        cfg: Any = None,
+        runtime: str = "torch",
+        device: str | None = None,
+        precision: str = "float32",
+    ) -> Self:
+        """Around a model that is built already, from the trusted config `cfg` if there is one."""
+        to_input = None
+        if info.own_steps and cfg is not None:
+            from msyolo.datasets.loading import PipelineInput
+
+            to_input = PipelineInput(cfg)
+        return cls(model_backend(model, runtime, device, precision), info, to_input)
 
     def __call__(
         self,
@@ -63,58 +100,50 @@ class Detector:
         overlap: int | None = None,
         batch: int | None = None,
     ) -> Result:
-        """Find the objects in one image.
+        """Find the objects in one image. One that is found under two classes is reported under the better.
 
         Args:
             image: A path, or an RGB array (H, W, 3), which may also be (H, W) or (H, W, bands). Any type but uint8 is
                 stretched, and what a masked array hides is no-data.
             score_thr: The lowest score to keep.
-            bands: One band, or those for red, green and blue, counted from 1. By default the file's colours decide.
-            tile: The side of a window in the image's pixels. By default it is that of the training images, and
-                unless those were tiles, an image up to 1.5 times as large is scaled whole.
+            bands: One band, or those for red, green and blue, counted from 1. By default those of training, or else
+                the file's colours decide.
+            tile: The side of a window in the image's pixels, or 0 to scale the image whole. By default, objects keep
+                the scale of training.
             overlap: Pixels that neighbouring windows share; a quarter of `tile` by default.
             batch: Windows per forward pass.
         """
-        self.check(score_thr, tile, overlap, batch)
-        run = partial(self._run, score_thr=score_thr, tile=tile, overlap=overlap, batch=batch)
+        tiling, bands = self.check(score_thr, tile, overlap, batch), self.info.bands if bands is None else bands
         if isinstance(image, np.ndarray):
-            return run(ArrayRaster(image, bands))
+            raster = ArrayRaster(image, bands)
+            raster.stretch = self.info.stretch
+            return self._result(raster, tiling, score_thr, batch)
         if not isinstance(image, str | os.PathLike):
             raise UserError(f"The image must be a path or a NumPy array, not {type(image).__name__}.")
-        with open_image(image, bands) as raster:
-            return _placed(run(raster), Path(image))
+        with open_image(image, bands, self.info.stretch) as opened:
+            return _placed(self._result(opened, tiling, score_thr, batch), Path(image))
 
     def check(
         self, score_thr: float, tile: int | None = None, overlap: int | None = None, batch: int | None = None
-    ) -> None:
-        """Refuse options that would suit no image."""
-        side = self.predictor.image_side if tile is None else tile
+    ) -> Tiling:
+        """Refuse options that would suit no image, and give the tiling that they come to."""
         if not 0 <= score_thr <= 1:
             raise UserError(f"The score threshold must be from 0 to 1, not {score_thr}.")
-        if (tile is not None or self.predictor.tiled) and not _MIN_TILE <= side <= _MAX_TILE:
-            raise UserError(f"A tile must be from {_MIN_TILE} to {_MAX_TILE:,} px, not {side}.")
-        if overlap is not None:
-            check_overlap(overlap, side)
         if batch is not None and batch < 1:
             raise UserError(f"A batch must hold a tile or more, not {batch}.")
+        return Tiling.of(self.info, tile, overlap)
 
-    def _run(
-        self, raster: Raster, score_thr: float, tile: int | None, overlap: int | None, batch: int | None
-    ) -> Result:
-        side = tile or self.predictor.image_side
-        keep_scale = bool(tile) or self.predictor.tiled
-        if keep_scale or is_scene(raster, side):
-            overlap = default_overlap(side) if overlap is None else overlap
-            windows = tile_windows(raster.width, raster.height, side, overlap)
-        else:
-            windows = np.array([[0, 0, raster.width, raster.height]])
-        batch = batch or min(max(_BATCH_PIXELS // self.predictor.imgsz**2, 1), 8)
+    def scan(
+        self, rasters: Iterable[Raster], tiling: Tiling, score_thr: float, batch: int | None, pictured: bool
+    ) -> Iterator[Scan]:
+        """Each raster's detections under every class that passes, as leaderboards score them."""
+        batch = batch or min(max(_BATCH_PIXELS // self.info.imgsz**2, 1), 8)
+        return scan_images(rasters, tiling, self.to_input, partial(self.backend, score_thr=score_thr), batch, pictured)
 
-        def predict(tiles: Sequence[NDArray[np.uint8]]) -> list[Detections]:
-            return self.predictor([padded(each, side) for each in tiles] if keep_scale else tiles, score_thr)
-
-        found, overview = detect_in_windows(raster, windows, predict, batch)
-        return Result(found.polygons, found.scores, found.labels, self.classes, (raster.width, raster.height), overview)
+    def _result(self, raster: Raster, tiling: Tiling, score_thr: float, batch: int | None) -> Result:
+        (scan,) = self.scan([raster], tiling, score_thr, batch, pictured=True)
+        found = one_per_object(scan.merged()) if len(self.classes) > 1 else scan.merged()
+        return Result(found.polygons, found.scores, found.labels, self.classes, scan.size, scan.overview)
 
 
 def _placed(result: Result, path: Path) -> Result:

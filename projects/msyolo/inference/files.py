@@ -71,7 +71,7 @@ def predict_files(
     if not inputs:
         raise UserError(f"Found no image in {', '.join(barren)}. Images end in {', '.join(IMAGE_SUFFIXES)}.")
     detector = load()
-    detector.check(**options)
+    tiling, said = detector.check(**options), options.get("tile") is not None
     folder.path.mkdir(parents=True, exist_ok=True)
     for pattern in barren:
         tqdm.write(f"skipped: {pattern}: found no image there.", sys.stderr)
@@ -83,6 +83,9 @@ def predict_files(
             tqdm.write(f"skipped: {error}", sys.stderr)
             skipped += 1
             continue
+        if not said and (notes := tiling.notes([result.size], detector.info.imgsz)):
+            tqdm.write(f"note: {notes[0]}", sys.stderr)
+            said = True
         if result.georeference_fault:
             tqdm.write(f"warning: no GeoJSON for {result.georeference_fault}", sys.stderr)
         line = f"{source}: {len(result)} found -> {', '.join(map(str, folder.write(source, result)))}"

@@ -7,7 +7,12 @@ from mmdet.models import SingleStageDetector
 from mmdet.models.detectors import BaseDetector
 from torch import Tensor
 
+from msyolo.nn.layout import channels_last
 from msyolo.registry import MODELS
+
+from .backbones import YOLO11Backbone, YOLOv8Backbone
+from .heads import YOLOHead, YOLOOBBHead
+from .necks import YOLO11Neck, YOLOv8Neck
 
 
 @MODELS.register_module()
@@ -39,7 +44,18 @@ class YOLODetector(SingleStageDetector):
             bbox_head = {"strides": self.backbone.strides, **bbox_head}
         self.bbox_head = MODELS.build({**bbox_head, "train_cfg": train_cfg, "test_cfg": test_cfg})
         self.train_cfg, self.test_cfg = train_cfg, test_cfg
-        torch.nn.Module.to(self, memory_format=torch.channels_last)
+        channels_last(self)
 
     def extract_feat(self, batch_inputs: Tensor) -> tuple[Tensor, ...]:
         return super().extract_feat(batch_inputs.contiguous(memory_format=torch.channels_last))
+
+
+def has_yolo_head(model: Any) -> bool:
+    """A subclass may predict in its own way, so it does not count."""
+    return type(getattr(model, "bbox_head", None)) in (YOLOHead, YOLOOBBHead)
+
+
+def is_all_yolo(model: Any) -> bool:
+    """Whether the backbone and the neck are known to trace to a graph that takes any size."""
+    parts = type(model.backbone), type(getattr(model, "neck", None))
+    return parts[0] in (YOLO11Backbone, YOLOv8Backbone) and parts[1] in (YOLO11Neck, YOLOv8Neck)

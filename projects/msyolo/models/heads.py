@@ -9,6 +9,7 @@ import torch
 import torch.nn.functional as F
 from mmdet.structures import DetDataSample
 from mmdet.structures.bbox import get_box_tensor
+from mmengine.dist import all_reduce, get_world_size
 from mmengine.model import BaseModule
 from mmengine.structures import InstanceData
 from torch import Tensor, nn
@@ -25,7 +26,7 @@ from msyolo.geometry import (
     scale_rboxes,
     to_polygons,
 )
-from msyolo.geometry.suppression import Selection
+from msyolo.geometry.suppression import Suppression
 from msyolo.nn import Conv
 from msyolo.nn.sparse import ranks, spread, towers_at
 from msyolo.registry import MODELS, TASK_UTILS
@@ -134,7 +135,7 @@ class YOLOHead(BaseModule):
         points, strides = torch.cat(grids).split(2, 1)
         return Anchors(logits, sides.unflatten(2, (4, BINS)), _radians(sides, *angles), points, strides)
 
-    def confident(self, maps: Sequence[Tensor], score_thr: Tensor) -> tuple[Tensor, Tensor]:
+    def sparse_forward(self, maps: Sequence[Tensor], score_thr: Tensor) -> tuple[Tensor, Tensor]:
         """Rboxes (B, A, 5) and scores (B, A, classes) from a folded head.
 
         The box and angle towers run only at anchors with a score above `score_thr`. The other boxes are zeros.
@@ -158,7 +159,10 @@ class YOLOHead(BaseModule):
         return distances_to_rbox(points, distances * strides, angles)
 
     def loss(self, maps: Sequence[Tensor], batch_data_samples: Sequence[DetDataSample]) -> dict[str, Tensor]:
-        """Each term is a mean over positives times the batch size, so one rate suits every batch size."""
+        """Each term is a mean over positives times the batch size, so one rate suits every batch size.
+
+        Both count over all processes, whose averaged gradient is then that of one process with the whole batch.
+        """
         out = self.anchors(maps)
         with torch.autocast(out.logits.device.type, enabled=False):
             objects = self._objects(batch_data_samples)
@@ -173,7 +177,8 @@ class YOLOHead(BaseModule):
             boxes = self._boxes_at(out, images, anchors)
             for name, values in self._box_losses(boxes, sides, objects.boxes[owners], points, strides).items():
                 losses[name] = (values * scores).sum()
-            gain = len(batch_data_samples) / scores.sum().clamp(min=1)
+            all_reduce(totals := torch.stack([scores.new_full((), len(batch_data_samples)), scores.sum()]))
+            gain = get_world_size() * totals[0] / totals[1].clamp(min=1)
             return {f"loss_{name}": self.loss_weights[name] * gain * value for name, value in losses.items()}
 
     def _boxes_at(self, out: Anchors, images: Tensor | int, anchors: Tensor) -> Tensor:
@@ -212,7 +217,7 @@ class YOLOHead(BaseModule):
         out, results = self.anchors(maps), []
         with torch.autocast(out.logits.device.type, enabled=False):
             for image, sample in enumerate(batch_data_samples):
-                boxes, scores, labels = self.selection(
+                boxes, scores, labels = self.suppression(
                     out.logits[image].sigmoid(), partial(self._boxes_at, out, image), self.test_cfg["score_thr"]
                 )
                 if rescale:
@@ -221,9 +226,9 @@ class YOLOHead(BaseModule):
         return results
 
     @property
-    def selection(self) -> Selection:
+    def suppression(self) -> Suppression:
         cfg = self.test_cfg
-        return Selection(self.oriented, cfg["nms"]["iou_threshold"], cfg["nms_pre"], cfg["max_per_img"])
+        return Suppression(self.oriented, cfg["nms"]["iou_threshold"], cfg["nms_pre"], cfg["max_per_img"])
 
     def _native(self, rboxes: Tensor) -> Tensor:
         return box_convert(rboxes[..., :4], "cxcywh", "xyxy")

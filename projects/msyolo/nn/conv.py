@@ -29,7 +29,7 @@ class Conv(nn.Module):
             self.conv = DepthwiseConv(in_channels, kernel_size, bias=False)
         else:
             self.conv = nn.Conv2d(in_channels, out_channels, kernel_size, stride, kernel_size // 2, bias=False)
-            use_winograd(self.conv)
+            use_winograd(self)
         self.bn = batch_norm(out_channels)
         self.act = activation()
 

@@ -108,9 +108,11 @@ class Conv3x3(nn.Conv2d):
 
 
 def use_winograd(model: nn.Module) -> None:
-    """Make a `Conv3x3` of every plain convolution in `model` that has its shape. The weights stay as they are."""
-    for conv in model.modules():
+    """Put a `Conv3x3` with the same weights in place of every plain convolution inside `model` that has its shape."""
+    for name, conv in list(model.named_modules(remove_duplicate=False)):
         if type(conv) is nn.Conv2d:
             shape = conv.kernel_size, conv.stride, conv.padding, conv.dilation, conv.groups, conv.padding_mode
             if shape == ((3, 3), (1, 1), (1, 1), (1, 1), 1, "zeros"):
-                conv.__class__ = Conv3x3
+                twin = Conv3x3(conv.in_channels, conv.out_channels, 3, device="meta")
+                vars(twin).update(vars(conv))
+                model.set_submodule(name, twin)

@@ -54,6 +54,7 @@ class Matches:
         def verdicts(outcomes: np.ndarray, ignored: np.ndarray = difficult) -> Verdicts:
             return Verdicts(outcomes[order], ~ignored, COCO_RECALLS)
 
+        none = np.zeros_like(difficult)
         not_small = difficult | (objects.areas >= _SMALL_AREA)
         (small,) = match_coco(exact, ranks, [0.5], difficult, not_small)
         small[(small == FALSE_ALARM) & (found.areas >= _SMALL_AREA)] = IGNORED
@@ -64,6 +65,7 @@ class Matches:
             "mAP50_95": coco,
             "mAP50_small": [verdicts(small, not_small)],
             "mAP50_voc07": [verdicts(match_voc(exact, ranks, 0.5, difficult))._replace(recalls=VOC07_RECALLS)],
+            "mAP50_voc07_all": [verdicts(match_voc(exact, ranks, 0.5, none), none)._replace(recalls=VOC07_RECALLS)],
             "mAP50_probiou": list(map(verdicts, match_coco(gaussian, ranks, [0.5], difficult, difficult))),
         }
 
@@ -112,9 +114,10 @@ class Matches:
 def score(truths: Sequence[Truth], detections: Sequence[Detections], classes: Sequence[str]) -> dict[str, Any]:
     """Score one `Detections` against one `Truth` per image. The result is ready for JSON.
 
-    It has the fractions mAP50, mAP75, mAP50_95, mAP50_small, mAP50_voc07, mAP50_probiou, precision, recall and f1, and
-    the f1_confidence at which the last three hold. per_class maps each name to its own fractions (AP50 and so on) and
-    its counts of objects and detections. A score with no object to find is None and stays out of the means.
+    It has the fractions mAP50, mAP75, mAP50_95, mAP50_small, mAP50_voc07, mAP50_voc07_all, mAP50_probiou, precision,
+    recall and f1, and the f1_confidence at which the last three hold. per_class maps each name to its own fractions
+    (AP50 and so on) and its counts of objects and detections. A score with no object to find is None and stays out of
+    the means.
     """
     return Matches(truths, detections, classes).scores()
 

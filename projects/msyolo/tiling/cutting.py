@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from msyolo.errors import UserError
 from msyolo.formats.records import Sample
 from msyolo.geometry.cutting import cut_polygons
 from msyolo.geometry.tiles import tile_windows
@@ -14,8 +13,6 @@ from msyolo.imagery.scaling import padded, scaled
 
 CUT = 2
 """DOTA's difficulty for an object that a seam cuts badly."""
-WHOLE_UP_TO = 1.5
-"""An image up to this many times the side of the training images may be scaled whole."""
 
 _WELL_SEEN, _SLIVER = 0.7, 0.1  # shares of an object's area
 
@@ -37,15 +34,6 @@ class Tile:
     difficulties: NDArray[np.int64]
 
 
-def default_overlap(size: int) -> int:
-    return size // 4
-
-
-def check_overlap(overlap: int, size: int) -> None:
-    if not 0 <= overlap <= 0.75 * size:
-        raise UserError(f"The overlap must be from 0 to three quarters of the {size} px tile, not {overlap} px.")
-
-
 def cut_scene(scene: Sample, side: int, overlap: int) -> list[Tile]:
     """Tiles of `side` px that cover the scene, row by row."""
     windows = tile_windows(scene.width, scene.height, side, overlap)
@@ -64,4 +52,4 @@ def cut_scene(scene: Sample, side: int, overlap: int) -> list[Tile]:
 
 def read_tile(raster: Raster, window: Window, size: int, scale: float = 1) -> NDArray[np.uint8]:
     """A window, scaled, as (size, size, 3) BGR. It is padded at the right and bottom where the scene is smaller."""
-    return padded(scaled(raster.read(window), scale), size)
+    return padded(scaled(raster.read(window), scale), size, size)

@@ -8,7 +8,7 @@ So any tool can train on the tiles, and ours can merge their detections and scor
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +18,9 @@ from msyolo.errors import UserError
 from msyolo.formats.classes import class_key
 from msyolo.formats.discovery.layout import TILE_NAME
 from msyolo.formats.records import MANIFEST, Dataset, Sample, select
+from msyolo.geometry.tiles import merge_tiles
 from msyolo.imagery.raster import Window
+from msyolo.structures import Detections
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,12 @@ class Scene:
 
     sample: Sample
     tiles: dict[Sample, Placement]
+    sha256: str | None = None  # of the file that the tiles were cut from, where the manifest has it
+
+    @property
+    def files(self) -> list[Sample]:
+        """The images that are read for it."""
+        return list(self.tiles) or [self.sample]
 
 
 def tile_side(dataset: Dataset) -> int | None:
@@ -51,11 +59,6 @@ def every_name(dataset: Dataset) -> list[str]:
     """What results may call an image of any split, or a scene that was cut."""
     images = [sample.name for split in dataset.splits for sample in dataset.images(split)]
     return [*images, *dataset.manifest.get("scenes", ())]
-
-
-def scored_samples(dataset: Dataset, split: str, indices: int | Sequence[int] | None = None) -> list[Sample]:
-    """The images that testing scores and names in its results. See `scored_scenes`."""
-    return [scene.sample for scene in scored_scenes(dataset, split, indices)]
 
 
 def scored_scenes(dataset: Dataset, split: str, indices: int | Sequence[int] | None = None) -> list[Scene]:
@@ -102,4 +105,10 @@ def _read_scene(dataset: Dataset, name: str, entry: dict[str, Any], size: int, p
         present[tile]: Placement((x1, y1, x2, y2), size / side)
         for tile, (side, x1, y1, x2, y2) in entry["tiles"].items()
     }
-    return Scene(sample, places)
+    return Scene(sample, places, entry.get("sha256"))
+
+
+def merge_placed(tiles: Sequence[tuple[Placement, Detections]]) -> Detections:
+    """A scene's detections, from those of its tiles in each tile's own pixels."""
+    found = [replace(each, polygons=each.polygons / placement.scale) for placement, each in tiles]
+    return Detections(*merge_tiles(np.array([placement.window for placement, _ in tiles]), found))

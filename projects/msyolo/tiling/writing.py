@@ -21,7 +21,8 @@ from msyolo.formats.records import MANIFEST, Dataset, Sample
 from msyolo.imagery.images import open_image
 from msyolo.imagery.raster import Raster
 
-from .cutting import Tile, check_overlap, cut_scene, default_overlap, read_tile
+from .cutting import Tile, cut_scene, read_tile
+from .rule import check_overlap, default_overlap
 from .tileset import tile_side
 
 _SIZES, _SCALES = (32, 8192), (0.1, 10)
@@ -101,6 +102,7 @@ def _write_scene(
                 write_tile(folder, raster, tile, size, size / side, classes, labelled)
     return {
         "image": str(scene.image.absolute()),
+        "sha256": scene.sha256,
         "width": scene.width,
         "height": scene.height,
         "polygons": scene.polygons.reshape(-1, 8).tolist(),

@@ -4,28 +4,31 @@ import math
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import cv2
 import numpy as np
 import torch
+from mmengine import Config
 from mmengine.hooks import Hook
 
 from msyolo.analysis.complexity import complexity
 from msyolo.benchmark.isolation import hand_over, peak_memory_mb
 from msyolo.benchmark.jobs import training_options
-from msyolo.benchmark.timing import Staged, staged, time_calls
-from msyolo.checkpoint.building import load_model, untrained_model
-from msyolo.checkpoint.card import Card
+from msyolo.benchmark.timing import Staged, run_stages, time_calls
+from msyolo.checkpoint.building import build_model, config_info, open_checkpoint
 from msyolo.config.editing import load_config
+from msyolo.engine.plan import plan_training
 from msyolo.engine.runner import Runner, add_hooks
-from msyolo.engine.training import configure
-from msyolo.inference.backends.choice import model_predictor
+from msyolo.formats import Dataset
+from msyolo.inference.detector import Detector
+from msyolo.structures import ModelInfo
 
 
 @dataclass(frozen=True)
-class Terms:
+class Setup:
     """What every contender gets alike."""
 
     images: Sequence[np.ndarray]
@@ -40,36 +43,40 @@ def is_config(path: Path) -> bool:
     return path.suffix == ".py"
 
 
-def take_turns(detect: Staged, terms: Terms, runtime: str, precision: str) -> None:
+def take_turns(detect: Staged, setup: Setup, runtime: str, precision: str) -> None:
     """Hand over the runtime and precision, and then the times of each round for each batch size."""
     hand_over((runtime, precision))
-    for batch in terms.batches:
-        for _ in range(terms.rounds):
-            times = time_calls(detect, terms.images, batch, math.ceil(len(terms.images) / batch))
+    for batch in setup.batches:
+        for _ in range(setup.rounds):
+            times = time_calls(detect, setup.images, batch, math.ceil(len(setup.images) / batch))
             hand_over({**times, "peak_mb": peak_memory_mb()})
 
 
-def _model(path: Path) -> tuple[Any, Card]:
-    return untrained_model(load_config(path)) if is_config(path) else load_model(path)
+def _model(path: Path) -> tuple[Any, ModelInfo, Config | None]:
+    if not is_config(path):
+        return open_checkpoint(path)
+    cfg = load_config(path)
+    return build_model(cfg), config_info(cfg), cfg
 
 
 def size_up(path: Path, sizes: Sequence[int] | None, image: np.ndarray) -> dict[str, Any]:
     """The `complexity` at each of the "sizes", the count of "classes", and the Ultralytics model most like this one."""
-    model, card = _model(path)
+    model, info, _ = _model(path)
     family = "yolov8" if type(model.backbone).__name__ == "YOLOv8Backbone" else "yolo11"
     is_upright = type(getattr(model, "bbox_head", None)).__name__ == "YOLOHead"
     return {
-        "sizes": {size: complexity(model, image, size) for size in sizes or [card.imgsz]},
-        "classes": len(card.classes),
+        "sizes": {size: complexity(model, image, size) for size in sizes or [info.imgsz]},
+        "classes": len(info.classes),
         "peer": family + getattr(model.backbone, "scale", "n") + ("" if is_upright else "-obb"),
     }
 
 
-def predict(path: Path, imgsz: int, runtime: str, precision: str, terms: Terms) -> None:
-    torch.set_num_threads(terms.threads)
-    cv2.setNumThreads(terms.threads)
-    predictor = model_predictor(*_model(path), imgsz, runtime, None, precision, terms.threads)
-    take_turns(staged(predictor), terms, predictor.runtime, predictor.precision)
+def predict(path: Path, imgsz: int, runtime: str, precision: str, setup: Setup) -> None:
+    torch.set_num_threads(setup.threads)
+    cv2.setNumThreads(setup.threads)
+    model, info, cfg = _model(path)
+    detector = Detector.of(model, info.resized(imgsz), cfg, runtime, None, precision)
+    take_turns(partial(run_stages, detector), setup, detector.backend.runtime, detector.backend.precision)
 
 
 class _EpochTurns(Hook):
@@ -84,11 +91,11 @@ def epoch_state(loader: Any) -> dict[str, Any]:
     return {"images": len(loader.dataset), "peak_mb": peak_memory_mb()}
 
 
-def train(path: Path, imgsz: int, batch: int | None, data: Path, indices: list[int] | None, terms: Terms) -> None:
-    torch.set_num_threads(terms.threads)
-    cfg, _ = configure(path, data, imgsz, terms.schedule, batch, cfg_options=training_options("train", indices))
-    cfg.update(work_dir=tempfile.mkdtemp(dir=terms.scratch), log_level="ERROR")
-    add_hooks(cfg)
-    runner = Runner.from_cfg(cfg)
+def train(path: Path, imgsz: int, batch: int | None, data: Dataset, indices: list[int] | None, setup: Setup) -> None:
+    torch.set_num_threads(setup.threads)
+    plan = plan_training(path, data, imgsz, setup.schedule, batch, cfg_options=training_options("train", indices))
+    plan.cfg.update(work_dir=tempfile.mkdtemp(dir=setup.scratch), log_level="ERROR")
+    add_hooks(plan.cfg)
+    runner = Runner.from_plan(plan)
     runner.register_hook(_EpochTurns())
     runner.train()

@@ -18,9 +18,9 @@ from msyolo.benchmark.timing import STAGES
 from msyolo.checkpoint.conversion import ULTRALYTICS_OFFLINE
 from msyolo.defaults import SCORE_THR
 from msyolo.formats import Sample, read_image
-from msyolo.inference.backends.runtimes import open_session
+from msyolo.inference.backends.runtimes import open_graph
 
-from .jobs import Terms, epoch_state, take_turns
+from .jobs import Setup, epoch_state, take_turns
 
 _REPORTERS = ("sync", "clearml", "comet", "dvc", "mlflow", "raytune", "tensorboard", "wandb")
 
@@ -30,9 +30,9 @@ class Peer(NamedTuple):
     classes: int
 
 
-def _build(peer: Peer, terms: Terms) -> Any:
+def _build(peer: Peer, setup: Setup) -> Any:
     """An untrained model, from the description that Ultralytics ships."""
-    os.chdir(tempfile.mkdtemp(dir=terms.scratch))
+    os.chdir(tempfile.mkdtemp(dir=setup.scratch))
     os.environ.update(ULTRALYTICS_OFFLINE, YOLO_CONFIG_DIR=os.getcwd())
     os.environ.pop("ULTRALYTICS_API_KEY", None)
     import ultralytics.engine.trainer
@@ -48,14 +48,14 @@ def _build(peer: Peer, terms: Terms) -> Any:
     return ultralytics.YOLO(path.resolve())
 
 
-def size_up(peer: Peer, imgsz: int, terms: Terms) -> dict[str, float]:
-    network = _build(peer, terms).model.eval().fuse(verbose=False)
+def size_up(peer: Peer, imgsz: int, setup: Setup) -> dict[str, float]:
+    network = _build(peer, setup).model.eval().fuse(verbose=False)
     return count(network, lambda: network(torch.rand(1, 3, imgsz, imgsz)))
 
 
-def predict(peer: Peer, imgsz: int, runtime: str, precision: str, terms: Terms) -> None:
+def predict(peer: Peer, imgsz: int, runtime: str, precision: str, setup: Setup) -> None:
     """Its own `predict`, whose default is torch in float32. Any other choice replaces only the network's stage."""
-    model = _build(peer, terms)
+    model = _build(peer, setup)
 
     def detect(images: Sequence[np.ndarray]) -> dict[str, float]:
         results = model.predict(list(images), imgsz=imgsz, conf=SCORE_THR, verbose=False)
@@ -64,29 +64,29 @@ def predict(peer: Peer, imgsz: int, runtime: str, precision: str, terms: Terms) 
         return {**times, "boxes": sum(map(len, results))}
 
     graph = Path(model.export(format="onnx", imgsz=imgsz, simplify=False)) if runtime != "torch" else None
-    detect(terms.images[:1])  # makes its predictor, which picks a thread count of its own
-    torch.set_num_threads(terms.threads)
+    detect(setup.images[:1])  # makes its predictor, which picks a thread count of its own
+    torch.set_num_threads(setup.threads)
     predictor = model.predictor
     if graph:
-        session = open_session(graph.read_bytes(), runtime, precision, terms.threads)
+        session = open_graph(graph.read_bytes(), runtime, precision)
         predictor.inference = lambda batch: torch.from_numpy(session(batch.cpu().numpy())[0])
     elif precision != "float32":
         mixed = torch.autocast(predictor.device.type, getattr(torch, precision))(predictor.inference)
         predictor.inference = lambda batch: mixed(batch)[0].float()
-    take_turns(detect, terms, runtime, precision)
+    take_turns(detect, setup, runtime, precision)
 
 
-def train(peer: Peer, imgsz: int, batch: int, samples: Sequence[Sample], terms: Terms) -> None:
+def train(peer: Peer, imgsz: int, batch: int, samples: Sequence[Sample], setup: Setup) -> None:
     """Its default training, less the validation and plots that our side does not make either."""
-    model = _build(peer, terms)
+    model = _build(peer, setup)
     data = _copy_dataset(samples, peer.classes, oriented=model.task == "obb")
 
     def before_epoch(trainer: Any) -> None:
-        torch.set_num_threads(terms.threads)
+        torch.set_num_threads(setup.threads)
         hand_over(epoch_state(trainer.train_loader))
 
     model.add_callback("on_train_epoch_start", before_epoch)
-    model.train(data=data, imgsz=imgsz, batch=batch, epochs=terms.schedule, val=False, plots=False, project=os.getcwd())
+    model.train(data=data, imgsz=imgsz, batch=batch, epochs=setup.schedule, val=False, plots=False, project=os.getcwd())
 
 
 def _copy_dataset(samples: Sequence[Sample], classes: int, oriented: bool) -> str:

@@ -26,7 +26,7 @@ from msyolo.benchmark.timing import describe_machine, square_images
 from msyolo.errors import UserError
 from msyolo.formats import Dataset, read_dataset
 
-from .jobs import Terms, is_config
+from .jobs import Setup, is_config
 from .peer import Peer
 
 _PLAIN = "torch", "float32"
@@ -68,7 +68,7 @@ def measure_speed(
         dataset = read_dataset(data or Path(scratch, "scenes"))
         if epochs and any(is_config(Path(each)) for each in configs) and not dataset.splits["train"]:
             raise UserError(f"{dataset.root} has no training images. To time only inference, add --epochs 0.")
-        terms = Terms(
+        setup = Setup(
             square_images(dataset.splits[dataset.default_test_split] or dataset.split("all")),
             sorted({1, batch or _BATCH}),
             rounds,
@@ -76,17 +76,17 @@ def measure_speed(
             max(_SCHEDULE, epochs + _UNTIMED_EPOCHS),
             Path(scratch),
         )
-        models = list(_models(configs, imgsz, terms, peer, peer_model))
+        models = list(_models(configs, imgsz, setup, peer, peer_model))
         trainable = [model for model in models if epochs and is_config(model.path)]
         return {
-            "machine": describe_machine(terms.threads),
+            "machine": describe_machine(setup.threads),
             "data": SYNTHETIC if data is None else dataset.name,
-            "images": len(terms.images),
+            "images": len(setup.images),
             "peer": version and f"Ultralytics {version}",
             "untrained": [model.name for model in models if is_config(model.path)],
-            "complexity": _complexity(models, terms),
-            "inference": _inference(models, (runtime, precision), terms),
-            "training": _training(trainable, dataset, train_images, batch, epochs, terms),
+            "complexity": _complexity(models, setup),
+            "inference": _inference(models, (runtime, precision), setup),
+            "training": _training(trainable, dataset, train_images, batch, epochs, setup),
         }
 
 
@@ -98,7 +98,7 @@ def _peer_version() -> str:
 
 
 def _models(
-    configs: Sequence[str], imgsz: Sequence[int] | None, terms: Terms, peer: str | None, peer_model: str | None
+    configs: Sequence[str], imgsz: Sequence[int] | None, setup: Setup, peer: str | None, peer_model: str | None
 ) -> Iterator[_Model]:
     paths = list(dict.fromkeys(map(Path, configs)))
     names = [
@@ -106,7 +106,7 @@ def _models(
         for path in paths
     ]
     for name, path in zip(names, paths, strict=True):
-        found = isolated(speed_jobs.size_up, path, imgsz, terms.images[0])
+        found = isolated(speed_jobs.size_up, path, imgsz, setup.images[0])
         if peer and any(size % 32 for size in found["sizes"]):
             raise UserError("With --peer, --imgsz must be a multiple of 32, or the two sides get different inputs.")
         rival = Peer(peer_model or found["peer"], found["classes"]) if peer else None
@@ -117,11 +117,11 @@ def _peer_name(peer: Peer) -> str:
     return f"Ultralytics {peer.model}, {peer.classes} class{'es' * (peer.classes > 1)}"
 
 
-def _complexity(models: Sequence[_Model], terms: Terms) -> list[Record]:
+def _complexity(models: Sequence[_Model], setup: Setup) -> list[Record]:
     ours = [{"model": each.name, "imgsz": size, **counts} for each in models for size, counts in each.sizes.items()]
     peers = dict.fromkeys((model.peer, size) for model in models for size in model.sizes if model.peer)
     return ours + [
-        {"model": _peer_name(peer), "imgsz": size, **isolated(peer_jobs.size_up, peer, size, terms)}
+        {"model": _peer_name(peer), "imgsz": size, **isolated(peer_jobs.size_up, peer, size, setup)}
         for peer, size in peers
     ]
 
@@ -137,7 +137,7 @@ def _rounds(label: str, count: int, turns: Sequence[Callable[[], Record]]) -> li
     return results
 
 
-def _inference(models: Sequence[_Model], chosen: tuple[str, str], terms: Terms) -> list[Record]:
+def _inference(models: Sequence[_Model], chosen: tuple[str, str], setup: Setup) -> list[Record]:
     """A record says whether its runtime is its side's "default". Ours name their "peer"."""
     turns: dict[tuple[Any, ...], Callable[[], Any]] = {}
     entries: list[Record] = []
@@ -145,7 +145,7 @@ def _inference(models: Sequence[_Model], chosen: tuple[str, str], terms: Terms) 
 
         def enter(job: Any, subject: Any, size: int, mode: tuple[str, str], **entry: Any) -> tuple[str, str]:
             if (subject, size, mode) not in turns:
-                turn = stack.enter_context(in_turns(job, subject, size, *mode, terms))
+                turn = stack.enter_context(in_turns(job, subject, size, *mode, setup))
                 mode = turn()  # what "auto" came to
                 turns[subject, size, mode] = turn
                 entries.append({**entry, "imgsz": size, "runtime": mode[0], "precision": mode[1]})
@@ -159,7 +159,7 @@ def _inference(models: Sequence[_Model], chosen: tuple[str, str], terms: Terms) 
                     enter(speed_jobs.predict, model.path, size, _PLAIN, **ours, default=False)
                     for mode in (_PLAIN, default):
                         enter(peer_jobs.predict, model.peer, size, mode, model=ours["peer"], default=mode == _PLAIN)
-        timed = {size: _rounds(f"Batch {size}, round", terms.rounds, list(turns.values())) for size in terms.batches}
+        timed = {size: _rounds(f"Batch {size}, round", setup.rounds, list(turns.values())) for size in setup.batches}
     return [
         {**entry, "batch": batch, "rounds": own}
         for batch, results in timed.items()
@@ -168,7 +168,7 @@ def _inference(models: Sequence[_Model], chosen: tuple[str, str], terms: Terms) 
 
 
 def _training(
-    models: Sequence[_Model], dataset: Dataset, limit: int | None, batch: int | None, epochs: int, terms: Terms
+    models: Sequence[_Model], dataset: Dataset, limit: int | None, batch: int | None, epochs: int, setup: Setup
 ) -> list[Record]:
     """Each round is one epoch at a model's first input size."""
     samples = dataset.splits["train"]
@@ -178,13 +178,13 @@ def _training(
     with ExitStack() as stack:
         for model in models:
             size = next(iter(model.sizes))
-            job = in_turns(speed_jobs.train, model.path, size, batch, dataset.root, indices, terms)
+            job = in_turns(speed_jobs.train, model.path, size, batch, dataset, indices, setup)
             turns[model.name,] = stack.enter_context(job)
             used = turns[model.name,]()["batch"]
             peer = model.peer and model.peer._replace(classes=len(dataset.classes))
             entries.append({"model": model.name, "peer": peer and _peer_name(peer), "imgsz": size, "batch": used})
             if peer and (key := (peer, size, used)) not in turns:
-                turns[key] = stack.enter_context(in_turns(peer_jobs.train, *key, some_of(samples, limit), terms))
+                turns[key] = stack.enter_context(in_turns(peer_jobs.train, *key, some_of(samples, limit), setup))
                 turns[key]()
                 entries.append({"model": _peer_name(peer), "imgsz": size, "batch": used})
         timed = _rounds("Epoch", epochs, list(turns.values()))

@@ -39,7 +39,7 @@ def only_announcements(logger: logging.Logger) -> None:
             handler.setFormatter(logging.Formatter("%(message)s"))
 
 
-def _bar(description: str, total: int) -> tqdm:
+def progress_bar(description: str, total: int) -> tqdm:
     return tqdm(desc=description, total=total, leave=False, disable=None if is_main_process() else True)
 
 
@@ -56,7 +56,7 @@ class ProgressHook(Hook):
 
     def before_train_epoch(self, runner: Runner) -> None:
         self._sums: Counter[str] = Counter()
-        self._bar = _bar(f"Epoch {runner.epoch + 1}/{runner.max_epochs}", len(runner.train_dataloader))
+        self._bar = progress_bar(f"Epoch {runner.epoch + 1}/{runner.max_epochs}", len(runner.train_dataloader))
 
     def after_train_iter(self, runner: Runner, batch_idx: int, data_batch: Any = None, outputs: Any = None) -> None:
         self._sums.update({name: float(value.detach()) for name, value in outputs.items() if "loss" in name})
@@ -77,19 +77,6 @@ class ProgressHook(Hook):
             plot_curves(curves, Path(runner.work_dir, "curves.png"))
             self._plotted = time.monotonic()
 
-    def before_val_epoch(self, runner: Runner) -> None:
-        self._bar = _bar("Validating", len(runner.val_dataloader))
-
-    def before_test_epoch(self, runner: Runner) -> None:
-        self._bar = _bar("Testing", len(runner.test_dataloader))
-
-    def _after_iter(self, runner: Runner, batch_idx: int, data_batch: Any, outputs: Any, mode: str) -> None:
-        self._bar.update()
-
     def after_val_epoch(self, runner: Runner, metrics: Any = None) -> None:
-        self._bar.close()
-        scores = "  ".join(f"{key.split('/')[-1]} {value:.3f}" for key, value in metrics.items() if "mAP" in key)
-        announce(runner.logger, f"Validation  {scores}")
-
-    def after_test_epoch(self, runner: Runner, metrics: Any = None) -> None:
-        self._bar.close()
+        scores = (f"{key.removeprefix('msyolo/')} {value:.3f}" for key, value in metrics.items() if "mAP" in key)
+        announce(runner.logger, f"Validation  {'  '.join(scores)}")

@@ -37,16 +37,18 @@ class AutoAmpOptimWrapper(OptimWrapper):
         self.device = optimizer.param_groups[0]["params"][0].device
         self.dtype = getattr(torch, dtype) if dtype else fast_dtype(self.device)
         self.scaler = torch.GradScaler(self.device.type, enabled=self.dtype == torch.float16)
+        self._loss_is_a_sum = False
 
     @contextmanager
     def optim_context(self, model: nn.Module) -> Iterator[None]:
         mixed = self.dtype != torch.float32
         detector: Any = model.module if is_model_wrapper(model) else model
+        is_yolo = self._loss_is_a_sum = isinstance(getattr(detector, "bbox_head", None), YOLOHead)
         with ExitStack() as stack:
             stack.enter_context(super().optim_context(model))
             stack.enter_context(torch.autocast(self.device.type, self.dtype if mixed else None, mixed))
             # MMRotate's heads compute boxes in whatever precision they are given, and bfloat16 moves them by pixels.
-            if mixed and hasattr(detector, "backbone") and not isinstance(getattr(detector, "bbox_head", 0), YOLOHead):
+            if mixed and hasattr(detector, "backbone") and not is_yolo:
                 features = detector.neck if detector.with_neck else detector.backbone
                 stack.enter_context(features.register_forward_hook(self._end_mixed_precision))
             yield
@@ -54,6 +56,10 @@ class AutoAmpOptimWrapper(OptimWrapper):
     def _end_mixed_precision(self, module: nn.Module, inputs: Any, maps: Sequence[Tensor]) -> tuple[Tensor, ...]:
         torch.set_autocast_enabled(self.device.type, False)
         return tuple(level.float() for level in maps)
+
+    def scale_loss(self, loss: Tensor) -> Tensor:
+        """A YOLO loss grows with the batch, so its accumulated gradients add up, where other heads' are averaged."""
+        return loss if self._loss_is_a_sum else super().scale_loss(loss)
 
     def backward(self, loss: Tensor, **kwargs: Any) -> None:
         super().backward(self.scaler.scale(loss), **kwargs)

@@ -12,13 +12,13 @@ from torch import nn
 
 from msyolo.errors import UserError
 from msyolo.export.attention import attention_graph
-from msyolo.export.offline import import_onnxruntime, import_openvino
+from msyolo.export.offline import import_openvino, onnxruntime_session
 
 _FIXED_SHAPES = 4
 """OpenVINO runs a tenth faster when compiled for one shape, which takes a second. Further shapes share one build."""
 
 
-class Session(Protocol):
+class Runtime(Protocol):
     """The first input and every output lead with the batch."""
 
     runtime: str
@@ -27,7 +27,7 @@ class Session(Protocol):
     def __call__(self, *inputs: np.ndarray) -> list[np.ndarray]: ...
 
 
-class TorchSession:
+class TorchRuntime:
     runtime = "torch"
 
     def __init__(self, module: nn.Module, device: torch.device, precision: str) -> None:
@@ -43,18 +43,18 @@ class TorchSession:
         return [each.cpu().numpy() for each in outputs]
 
 
-def open_session(graph: bytes, runtime: str = "auto", precision: str = "auto", threads: int | None = None) -> Session:
+def open_graph(graph: bytes, runtime: str = "auto", precision: str = "auto") -> Runtime:
     """An ONNX graph on the CPU. "auto" is OpenVINO, in bfloat16 if the processor has it and the results hold."""
-    threads = threads or torch.get_num_threads()
+    threads = torch.get_num_threads()
     if precision == "float16" or (precision == "bfloat16" and runtime == "onnxruntime"):
         raise UserError(f"{precision} is not offered in {runtime.replace('auto', 'openvino')}. Give auto or float32.")
     if runtime == "onnxruntime":
-        return OnnxRuntimeSession(graph, threads)
+        return _OnnxRuntime(graph, threads)
     if precision == "bfloat16" and not _has_bfloat16():
         raise UserError("This processor has no bfloat16. Give auto or float32.")
     if precision == "auto":
         precision = "bfloat16" if _has_bfloat16() and _holds_in_bfloat16(graph, threads) else "float32"
-    return _OpenVinoSession(graph, precision, threads)
+    return _OpenVino(graph, precision, threads)
 
 
 def _one_by_one(run: Callable[..., Any], batch: np.ndarray, *others: np.ndarray) -> list[np.ndarray]:
@@ -70,22 +70,18 @@ def _opening(runtime: str) -> Iterator[None]:
         raise UserError(f"{runtime} cannot open this graph: {' '.join(str(error).split())[-300:]}") from None
 
 
-class OnnxRuntimeSession:
+class _OnnxRuntime:
     runtime, precision = "onnxruntime", "float32"
 
     def __init__(self, graph: bytes, threads: int) -> None:
-        onnxruntime = import_onnxruntime()
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads, options.log_severity_level = threads, 3
-        options.add_session_config_entry("session.force_spinning_stop", "1")  # leave the cores free between calls
         with _opening(self.runtime):
-            self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+            self._session = onnxruntime_session(graph, threads)
         self._names = [each.name for each in self._session.get_inputs()]
 
     def __call__(self, *inputs: np.ndarray) -> list[np.ndarray]:
-        return _one_by_one(self.run_whole, *inputs)
+        return _one_by_one(self._run, *inputs)
 
-    def run_whole(self, *inputs: np.ndarray) -> Any:
+    def _run(self, *inputs: np.ndarray) -> Any:
         return self._session.run(None, dict(zip(self._names, inputs, strict=True)))
 
 
@@ -99,7 +95,7 @@ def _core() -> Any:
     return import_openvino().Core()
 
 
-class _OpenVinoSession:
+class _OpenVino:
     runtime = "openvino"
 
     def __init__(self, graph: bytes, precision: str, threads: int) -> None:
@@ -159,7 +155,7 @@ def _holds_in_bfloat16(graph: bytes, threads: int) -> bool:
     random = np.random.default_rng(0)
 
     def trial(graph: bytes, inputs: list[np.ndarray], tolerance: float) -> bool:
-        sessions = [_OpenVinoSession(graph, precision, threads) for precision in ("float32", "bfloat16")]
+        sessions = [_OpenVino(graph, precision, threads) for precision in ("float32", "bfloat16")]
         exact, rough = (session(*inputs[: len(session.model.inputs)]) for session in sessions)
         # A result whose last step ran in bfloat16 has its low 16 bits clear.
         fine = bool((rough[0].view(np.uint32) & 0xFFFF).any())

@@ -6,20 +6,21 @@ import torch
 
 from msyolo.export.graph import Padding
 from msyolo.geometry import rbox_to_polygon
-from msyolo.geometry.suppression import Selection
+from msyolo.geometry.suppression import Suppression
 from msyolo.structures import Detections
 
-from .runtimes import Session
+from .base import Backend
+from .runtimes import Runtime
 
 
-class YOLONetwork:
-    """A `Network` around a session of `graph.YOLOFunction`."""
+class YOLOBackend(Backend):
+    """Around a runtime's `YOLOFunction`."""
 
-    def __init__(self, session: Session, padding: Padding, selection: Selection) -> None:
-        self._session, self._padding, self._selection = session, padding, selection
-        self.runtime, self.precision = session.runtime, session.precision
+    def __init__(self, run: Runtime, padding: Padding, suppression: Suppression) -> None:
+        self._run, self._padding, self._suppression = run, padding, suppression
+        self.runtime, self.precision, self.box_width = run.runtime, run.precision, 4 + suppression.oriented
 
-    def prepare(self, images: np.ndarray) -> np.ndarray:
+    def preprocess(self, images: np.ndarray) -> np.ndarray:
         """BGR (B, H, W, 3) of uint8 -> padded RGB (B, 3, H, W) in [0, 1]."""
         count, height, width, _ = images.shape
         step = self._padding.pad_multiple
@@ -30,14 +31,14 @@ class YOLONetwork:
                 np.divide(band, np.float32(255), out=plane[:height, :width])
         return batch
 
-    def run(self, images: np.ndarray, score_thr: float) -> list[np.ndarray]:
-        return self._session(images, np.array(score_thr, np.float32))
+    def network(self, inputs: np.ndarray, score_thr: float) -> list[np.ndarray]:
+        return self._run(inputs, np.array(score_thr, np.float32))
 
-    def decode(self, output: list[np.ndarray], score_thr: float) -> list[Detections]:
+    def postprocess(self, outputs: list[np.ndarray], score_thr: float) -> list[Detections]:
         results = []
-        for boxes, scores in zip(*map(torch.from_numpy, output), strict=True):
+        for boxes, scores in zip(*map(torch.from_numpy, outputs), strict=True):
             # In low precision, a score at the very threshold may pass here though its box was not computed.
             computed = boxes[:, 2].nonzero()[:, 0]
-            rboxes, scores, labels = self._selection(scores[computed], boxes[computed].__getitem__, score_thr)
+            rboxes, scores, labels = self._suppression(scores[computed], boxes[computed].__getitem__, score_thr)
             results.append(Detections(rbox_to_polygon(rboxes).numpy(), scores.numpy(), labels.numpy()))
         return results

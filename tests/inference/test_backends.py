@@ -11,14 +11,16 @@ import pytest
 import torch
 from mmdet.structures import DetDataSample
 
+from msyolo import Detector
 from msyolo.checkpoint.building import load_model
 from msyolo.errors import UserError
 from msyolo.evaluation.metric import to_detections
+from msyolo.export import writing as exporting
 from msyolo.export.offline import import_onnxruntime
 from msyolo.export.onnx_file import read_export
-from msyolo.inference import export as exporting
+from msyolo.imagery.raster import ArrayRaster
 from msyolo.inference.backends import runtimes
-from msyolo.inference.backends.choice import load_predictor, model_predictor
+from msyolo.tiling.rule import Tiling
 
 UNSUPPRESSED = {"test_cfg": {"nms": {"iou_threshold": 1.0}}}
 
@@ -27,8 +29,14 @@ def picture(height, width):
     return np.random.default_rng(height + width).integers(0, 256, (height, width, 3), np.uint8)
 
 
-def as_in_testing(model, image):
-    """What `tools/test.py` finds in an image that needs no scaling."""
+def detect(detector, images, score_thr):
+    """Each BGR image scaled whole, in one stream."""
+    rasters = (ArrayRaster(image[..., ::-1]) for image in images)
+    return [scan.merged() for scan in detector.scan(rasters, Tiling.of(detector.info, 0), score_thr, None, False)]
+
+
+def as_in_openmmlab(model, image):
+    """What OpenMMLab's own `test_step` finds in an image that needs no scaling."""
     shape = image.shape[:2]
     sample = DetDataSample(metainfo={"img_shape": shape, "ori_shape": shape, "scale_factor": (1.0, 1.0)})
     with torch.no_grad():
@@ -61,38 +69,38 @@ def plain(saved):
 
 
 @pytest.mark.parametrize("runtime", ["torch", "onnxruntime", "openvino"])
-def test_every_runtime_finds_what_testing_finds(trained, runtime, monkeypatch):
+def test_every_runtime_finds_what_openmmlab_finds(trained, runtime, monkeypatch):
     checkpoint, model, export = trained
     monkeypatch.setattr(runtimes, "_FIXED_SHAPES", 0)
-    predictor = load_predictor(checkpoint if runtime == "torch" else export, runtime=runtime, precision="float32")
-    assert (predictor.runtime, predictor.imgsz, predictor.image_side, predictor.tiled) == (runtime, 96, 500, True)
+    detector = Detector.load(checkpoint if runtime == "torch" else export, runtime=runtime, precision="float32")
+    assert (detector.backend.runtime, detector.info) == (runtime, load_model(checkpoint)[1])
     images = [picture(96, 96), picture(41, 96), picture(96, 70), picture(96, 96)[::-1].copy()]
     doubled = [image.repeat(2, 0).repeat(2, 1) for image in images]
-    for index, found in enumerate(predictor([*images, *doubled], 0)):
-        assert_same(found, as_in_testing(model, images[index % 4]), 1 + index // 4)
-    assert predictor(images[:1], 1)[0].polygons.shape == (0, 4, 2)
-    assert predictor([], 0.5) == []
+    for index, found in enumerate(detect(detector, [*images, *doubled], 0)):
+        assert_same(found, as_in_openmmlab(model, images[index % 4]), 1 + index // 4)
+    assert detect(detector, images[:1], 1)[0].polygons.shape == (0, 4, 2)
+    assert detect(detector, [], 0.5) == []
 
 
 def test_the_default_for_a_checkpoint_is_openvino_with_few_builds(plain, monkeypatch):
     monkeypatch.setattr(runtimes, "_FIXED_SHAPES", 1)
-    model, card = load_model(plain)
-    predictor = model_predictor(model, card, device="cpu", precision="float32")
-    assert predictor.runtime == "openvino"
+    model, info = load_model(plain)
+    detector = Detector.of(model, info, runtime="auto", device="cpu")
+    assert detector.backend.runtime == "openvino"
     for image in (picture(96, 96), picture(20, 96), picture(96, 50)):
-        scores = np.unique(predictor([image], 0)[0].scores)[-40:]
+        scores = np.unique(detect(detector, [image], 0)[0].scores)[-40:]
         widest = np.diff(scores).argmax()
         threshold = model.bbox_head.test_cfg["score_thr"] = float(scores[widest : widest + 2].mean())
-        assert_same(predictor([image], threshold)[0], as_in_testing(model, image))
-    assert list(predictor._network._session._compiled) == [(1, 3, 96, 96), None]
+        assert_same(detect(detector, [image], threshold)[0], as_in_openmmlab(model, image))
+    assert list(detector.backend._run._compiled) == [(1, 3, 96, 96), None]
 
 
 def test_another_normalisation_and_colour_order(saved):
     preprocessor = {"mean": [100, 110, 120], "std": [250, 200, 220], "bgr_to_rgb": False, "pad_value": 0.3}
-    model, card = load_model(saved("yolov8-n_nwpu", data_preprocessor=preprocessor, **UNSUPPRESSED))
+    model, info = load_model(saved("yolov8-n_nwpu", data_preprocessor=preprocessor, **UNSUPPRESSED))
     model.bbox_head.test_cfg["score_thr"] = 0
     image = picture(41, 96)
-    assert_same(model_predictor(model, card, None, "torch", "cpu")([image], 0)[0], as_in_testing(model, image))
+    assert_same(detect(Detector.of(model, info), [image], 0)[0], as_in_openmmlab(model, image))
 
 
 @pytest.mark.parametrize("name", ["msyolo11-n-roi-transformer_dior-r", "hwanet-n-oriented-reppoints_dior-r"])
@@ -100,25 +108,21 @@ def test_mmrotate_heads_run_but_do_not_export(name, saved, tmp_path):
     few = {"nms_pre": 8, "max_per_img": 8}
     limits = {"rpn": few, "rcnn": {"score_thr": 0}} if "roi" in name else {**few, "score_thr": 0}
     checkpoint, image = saved(name, test_cfg=limits), picture(60, 96)
-    model, card = load_model(checkpoint)
-    expected = as_in_testing(model, image)
-    predictor = model_predictor(model, card, device="cpu")
-    assert_same(predictor([image.repeat(2, 0).repeat(2, 1)], 0)[0], expected, 2)
-    assert len(predictor([image], 1)[0].scores) == 0
+    model, info = load_model(checkpoint)
+    expected = as_in_openmmlab(model, image)
+    detector = Detector.of(model, info, device="cpu")
+    assert_same(detect(detector, [image.repeat(2, 0).repeat(2, 1)], 0)[0], expected, 2)
+    assert len(detect(detector, [image], 1)[0].scores) == 0
     with pytest.raises(UserError, match="only in torch"):
-        model_predictor(model, card, runtime="openvino")
+        Detector.of(model, info, runtime="openvino")
     with pytest.raises(UserError, match="no YOLO head"):
         exporting.export(checkpoint, tmp_path / "model.onnx")
 
 
-def test_bad_choices_and_images(plain):
-    model, card = load_model(plain)
-    for choice in ({"runtime": "tensorrt"}, {"precision": "int8"}, {"imgsz": 0}, {"device": "gpu"}):
-        with pytest.raises(UserError, match=next(iter(choice))):
-            model_predictor(model, card, **choice)
-    for image in (picture(9, 9) / 255, picture(9, 9)[..., 0], picture(0, 9)):
-        with pytest.raises(UserError, match="uint8"):
-            model_predictor(model, card, runtime="torch")([image], 0.25)
+@pytest.mark.parametrize("choice", [{"runtime": "tensorrt"}, {"precision": "int8"}, {"imgsz": 0}, {"device": "gpu"}])
+def test_bad_choices(plain, choice):
+    with pytest.raises(UserError, match=next(iter(choice))):
+        Detector.load(plain, **choice)
 
 
 def test_an_export_is_a_standard_graph_with_a_free_batch(trained):
@@ -135,14 +139,14 @@ def test_an_export_is_a_standard_graph_with_a_free_batch(trained):
     np.testing.assert_allclose(together[1][2:], alone[1], atol=1e-5)
 
 
-def test_the_manuals_example_finds_the_predictors_boxes(trained, configs, tmp_path, monkeypatch):
+def test_the_manuals_example_finds_the_detectors_boxes(trained, configs, tmp_path, monkeypatch):
     (example,) = re.findall(r"```python\n(import json.*?)```", (configs.parent / "docs/export.md").read_text(), re.S)
     monkeypatch.chdir(tmp_path)
     (tmp_path / "model.onnx").symlink_to(trained[2])
     image = picture(82, 192)
     cv2.imwrite("image.png", image)
     exec(example.replace("0.25", "0.002"), names := {})
-    (expected,) = load_predictor("model.onnx", runtime="onnxruntime")([image], 0.002)
+    (expected,) = detect(Detector.load("model.onnx", runtime="onnxruntime"), [image], 0.002)
     centres = np.array([box[:2] for _, _, box in names["found"]])
     assert abs(len(centres) - len(expected.scores)) <= 2 < len(centres)
     assert np.median(abs(centres[:, None] - expected.polygons.mean(1)).max(2).min(1)) < 0.02
@@ -174,15 +178,15 @@ class TestOneExport:
         for contents, message in cases:
             path.write_bytes(contents)
             with pytest.raises(UserError, match=message):
-                load_predictor(path)
+                Detector.load(path)
         with pytest.raises(UserError, match="give the checkpoint"):
-            load_predictor(trained[2], runtime="torch")
+            Detector.load(trained[2], runtime="torch")
 
     def test_it_loads_without_openmmlab_or_telemetry(self, trained):
         script = (
             "import os, sys; del os.environ['ORT_DISABLE_TELEMETRY']\n"
-            "from msyolo.inference.backends.choice import load_predictor\n"
-            "for runtime in 'openvino', 'onnxruntime': load_predictor(sys.argv[1], None, runtime, None, 'float32')\n"
+            "from msyolo import Detector\n"
+            "for runtime in 'openvino', 'onnxruntime': Detector.load(sys.argv[1], None, runtime, None, 'float32')\n"
             "print(os.environ['ORT_DISABLE_TELEMETRY'], *(name for name, module in sys.modules.items() if module))"
         )
         words = subprocess.check_output([sys.executable, "-c", script, trained[2]], text=True).split()
@@ -190,7 +194,7 @@ class TestOneExport:
         assert not {"mmengine", "mmcv", "mmdet", "mmrotate", "openvino_telemetry"} & set(words)
 
     def test_geometry_and_attention_are_marked_for_float32(self, trained):
-        model = runtimes._OpenVinoSession(read_export(trained[2])[0], "bfloat16", 1).model
+        model = runtimes._OpenVino(read_export(trained[2])[0], "bfloat16", 1).model
         inner = [node for loop in runtimes._loops(model) for node in loop.get_function().get_ops()]
         marked, free = set(), set()
         for node in (*model.get_ops(), *inner):
@@ -208,12 +212,12 @@ class TestOneExport:
             return [np.full(3, 1.1 if session.precision == "float32" else rough, np.float32)]
 
         monkeypatch.setattr(runtimes, "_has_bfloat16", lambda: True)
-        monkeypatch.setattr(runtimes._OpenVinoSession, "__call__", run)
-        assert load_predictor(trained[2]).precision == chosen
+        monkeypatch.setattr(runtimes._OpenVino, "__call__", run)
+        assert Detector.load(trained[2]).backend.precision == chosen
 
     def test_the_trial_of_bfloat16_passes_float32_itself(self, trained, monkeypatch):
-        real = runtimes._OpenVinoSession
-        monkeypatch.setattr(runtimes, "_OpenVinoSession", functools.cache(lambda graph, *_: real(graph, "float32", 1)))
+        real = runtimes._OpenVino
+        monkeypatch.setattr(runtimes, "_OpenVino", functools.cache(lambda graph, *_: real(graph, "float32", 1)))
         assert runtimes._holds_in_bfloat16(read_export(trained[2])[0], 1)
 
 
@@ -221,7 +225,7 @@ class TestOneExport:
 def test_openvinos_plug_in_and_its_signal_stack_outlive_every_session():
     script = (
         "import gc; from msyolo.export import attention; from msyolo.inference.backends import runtimes\n"
-        "runtimes._has_bfloat16(); runtimes.open_session(attention.attention_graph(), 'openvino', 'float32')\n"
+        "runtimes._has_bfloat16(); runtimes.open_graph(attention.attention_graph(), 'openvino', 'float32')\n"
         "gc.collect(); print('cpu_plugin' in open('/proc/self/maps').read())"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "True\n"

@@ -1,0 +1,123 @@
+"""Which images are trained on and which are scored, so that none is both."""
+
+import hashlib
+from collections.abc import Collection, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any, Self
+
+from msyolo.errors import UserError
+from msyolo.files import short_digest
+from msyolo.formats import Dataset, Sample
+from msyolo.formats.records import select
+from msyolo.formats.text import some
+from msyolo.tiling.rule import Tiling
+from msyolo.tiling.tileset import Scene, scored_scenes, tile_side
+
+Indices = int | Sequence[int] | None
+
+
+def digests(samples: Iterable[Sample]) -> list[str]:
+    with ThreadPoolExecutor(8) as pool:
+        return [short_digest(each) for each in pool.map(lambda sample: sample.sha256, samples)]
+
+
+@dataclass(frozen=True)
+class TrainingSet:
+    """The `samples` that are trained on, and how they are cut. `copies` are left out, as val or test has them too."""
+
+    dataset: Dataset
+    split: str
+    samples: list[Sample]
+    copies: list[Sample]
+    tiling: Tiling
+
+    @classmethod
+    def of(
+        cls,
+        dataset: Dataset,
+        imgsz: int | None,
+        split: str = "train",
+        indices: Indices = None,
+        tile: int | None = None,
+        keep_copies: bool = False,
+    ) -> Self:
+        """The arguments are `FolderDataset`'s."""
+        offered = dataset.split(split)
+        chosen, own = select(offered, indices), set(offered)
+        scored = set(digests(sample for sample in dataset.samples if sample not in own and not keep_copies))
+        copies = {sample: None for sample, digest in zip(chosen, digests(chosen), strict=True) if digest in scored}
+        samples = [sample for sample in chosen if sample not in copies]
+        if not samples or (copies and not any(len(sample.labels) for sample in samples)):
+            raise UserError(
+                f"{dataset.root} has no training image with an object but copies of its val or test images. "
+                "Remove those splits, and every fifth image is held out instead."
+            )
+        if tile and tile_side(dataset):
+            raise UserError(f"{dataset.root} is already cut into tiles. Remove the `tile` setting.")
+        return cls(
+            dataset,
+            split,
+            samples,
+            list(copies),
+            Tiling.for_training(samples, imgsz, 0 if tile_side(dataset) else tile),
+        )
+
+    def learned(self) -> dict[str, Any]:
+        """The entries of `ModelInfo` that the images decide."""
+        on_disk, tiling = tile_side(self.dataset), self.tiling
+        whole = [each.longer_side for each in self.samples if tiling.is_whole(each.width, each.height) and not on_disk]
+        tiles = {sample.image.stem for sample in self.samples}
+        scenes = [each for each in self.dataset.manifest.get("scenes", {}).values() if tiles & each["tiles"].keys()]
+        return {
+            "image_side": on_disk or tiling.side,
+            "tiled": not whole,
+            "whole_up_to": max(whole, default=0),
+            "trained_on": [
+                *digests(self.samples),
+                *(short_digest(each["sha256"]) for each in scenes if "sha256" in each),
+            ],
+        }
+
+    def fingerprint(self) -> str:
+        """It changes with any image, label or class, and stays when files are renamed or moved."""
+        rows = sorted(each.sha256.encode() + each.polygons.tobytes() + each.labels.tobytes() for each in self.samples)
+        return hashlib.sha256(b"".join([repr(self.dataset.classes).encode(), *rows])).hexdigest()
+
+    def notes(self, imgsz: int | None) -> list[str]:
+        names = [sample.image.name for sample in self.copies]
+        left_out = f"Training leaves out the copies of val or test images ({len(names)}): {some(names)}."
+        sizes = [(sample.width, sample.height) for sample in self.samples]
+        return [left_out] * bool(names) + self.tiling.notes(sizes, imgsz or max(map(max, sizes)))
+
+
+def scenes_to_score(
+    dataset: Dataset, split: str, indices: Indices, trained_on: Collection[str]
+) -> tuple[list[Scene], list[str]]:
+    """A split's scenes without those that a model was `trained_on`, and notes.
+
+    The splits `train`, `trainval` and `all` ask for training images by name, and keep them.
+    """
+    scenes = scored_scenes(dataset, split, indices)
+    unseen = scenes if split in dataset.unlabelled else _unseen(scenes, set(trained_on))
+    if not (seen := len(scenes) - len(unseen)):
+        return scenes, []
+    if split not in ("val", "test"):
+        return scenes, [f"The model was trained on {seen} of these images, so this is no test of it."]
+    if split == dataset.held_out:
+        # Adding, removing or renaming one file moves every fifth image.
+        unseen = _unseen(scored_scenes(dataset, "all"), set(trained_on))
+        note = "The folder has changed since training, so every image in it that was not trained on is scored."
+        return select(unseen, indices if isinstance(indices, int) else indices and len(indices)), [note]
+    return unseen, [f"Images of the {split} split that the model was trained on are left out ({seen})."]
+
+
+def _unseen(scenes: Sequence[Scene], trained_on: set[str]) -> list[Scene]:
+    """A scene that is cut into tiles is known by its own digest, or by all of theirs: blank tiles are all alike."""
+    if not trained_on:
+        return list(scenes)
+    files = [file for scene in scenes for file in scene.files]
+    seen = {file for file, digest in zip(files, digests(files), strict=True) if digest in trained_on}
+    return [
+        each for each in scenes if not (seen.issuperset(each.files) or short_digest(each.sha256 or "") in trained_on)
+    ]

@@ -1,0 +1,75 @@
+"""Scoring a `Detector` on whole images, for validation and testing alike."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import torch
+from mmengine.dataset import DefaultSampler
+from mmengine.dist import get_dist_info
+from mmengine.evaluator import Evaluator
+
+from msyolo.defaults import SCORE_THR
+from msyolo.evaluation.metric import data_sample
+from msyolo.files import replacing
+from msyolo.imagery.images import open_image
+from msyolo.imagery.raster import Raster
+from msyolo.inference.detector import Detector
+from msyolo.inference.result import Result
+from msyolo.inference.scanning import Scan
+from msyolo.tiling.rule import Tiling
+from msyolo.tiling.tileset import Scene, merge_placed
+
+from .hooks.progress import progress_bar
+
+
+def tiling_for(detector: Detector, scenes: Sequence[Scene], tile: int | None) -> tuple[Tiling, list[str]]:
+    """The detector's own, unless `tile` overrules it or the scenes are cut already; and notes for the user."""
+    if scenes[0].tiles:
+        return Tiling.of(detector.info, 0), ["The tiles' detections are merged, and whole scenes are scored."]
+    tiling = Tiling.of(detector.info, tile)
+    return tiling, tiling.notes([(each.sample.width, each.sample.height) for each in scenes], detector.info.imgsz)
+
+
+def detect_scenes(
+    detector: Detector,
+    scenes: Sequence[Scene],
+    tiling: Tiling,
+    score_thr: float,
+    evaluator: Evaluator,
+    show_dir: Path | None = None,
+) -> None:
+    """Have `evaluator` process this process's share of `scenes`. With `show_dir`, save a picture of each image."""
+    rank, processes = get_dist_info()
+    # The sampler fills the last round with repeats, as gathering the results needs.
+    share = [scenes[index] for index in DefaultSampler(scenes, shuffle=False)]
+    batch = None if torch.cuda.is_available() else 1  # on a CPU, a batch gains nothing
+    scans = detector.scan(_rasters(detector, share), tiling, score_thr, batch, pictured=show_dir is not None)
+    evaluator.dataset_meta = {"classes": detector.classes}
+    with progress_bar("Scoring", len(share)) as bar:
+        for turn, scene in enumerate(share):
+            found = []
+            for file, scan in zip(scene.files, scans, strict=False):
+                found.append(scan.merged())
+                if show_dir is not None and turn * processes + rank < len(scenes):
+                    _save_picture(scan, detector.classes, show_dir / f"{file.name}.jpg")
+            whole = merge_placed(list(zip(scene.tiles.values(), found, strict=True))) if scene.tiles else found[0]
+            evaluator.process([data_sample(scene.sample, whole, detector.backend.box_width)])
+            bar.update()
+
+
+def _rasters(detector: Detector, scenes: Sequence[Scene]) -> Iterator[Raster]:
+    for scene in scenes:
+        # Tiles on disk hold the bands and stretch that they were cut with.
+        options = (None, None) if scene.tiles else (detector.info.bands, detector.info.stretch)
+        for file in scene.files:
+            with open_image(file.image, *options) as raster:
+                yield raster
+
+
+def _save_picture(scan: Scan, classes: Sequence[str], path: Path) -> None:
+    found = scan.merged()
+    found = found.take(found.scores >= SCORE_THR)
+    with replacing(path) as partial:
+        Result(found.polygons, found.scores, found.labels, classes, scan.size, scan.overview).draw().save(
+            partial, "JPEG", quality=92
+        )

@@ -1,0 +1,73 @@
+"""The hook that describes a run's model, and saves it."""
+
+import hashlib
+from pathlib import Path
+from typing import Any
+
+from mmengine.dist import master_only
+from mmengine.hooks import Hook
+from mmengine.runner import Runner
+
+from msyolo.checkpoint.building import config_info
+from msyolo.checkpoint.file import LAST, POINTER, describe, plain, recorded
+from msyolo.datasets.dataset import FolderDataset, leaves
+from msyolo.errors import UserError
+from msyolo.files import file_digest, replacing, short_digest
+from msyolo.registry import HOOKS
+
+
+@HOOKS.register_module()
+class LastCheckpointHook(Hook):
+    """Replace WORK_DIR/last.pth atomically after every epoch, and make every checkpoint of the run plain data.
+
+    It keeps the model's `ModelInfo` as `runner.model_info`, and refuses to resume a run on other data.
+    """
+
+    priority = "VERY_LOW"
+
+    def __init__(self) -> None:
+        self._loaded: dict[str, Any] = {}
+
+    def after_load_checkpoint(self, runner: Runner, checkpoint: dict[str, Any]) -> None:
+        self._loaded = dict(checkpoint.get("meta", {}))
+        runner.model_info = config_info(runner.cfg, recorded(self._loaded))
+
+    def before_train(self, runner: Runner) -> None:
+        dataset = runner.train_dataloader.dataset
+        learned, fingerprints = zip(*map(_describe, leaves(dataset)), strict=True)
+        self._data = hashlib.sha256("".join(fingerprints).encode()).hexdigest()
+        if runner.iter and self._loaded.get("training_data", self._data) != self._data:
+            raise UserError(
+                "The resumed run was trained on other images or labels. Resume on the same data, or fine-tune its "
+                "checkpoint with --weights in a new --work-dir."
+            )
+        trained_on = {digest for each in (recorded(self._loaded), *learned) for digest in each.get("trained_on", ())}
+        known = {**learned[0], "classes": tuple(dataset.metainfo["classes"]), "trained_on": sorted(trained_on)}
+        runner.model_info = config_info(runner.cfg, known)
+
+    @master_only
+    def after_train_epoch(self, runner: Runner) -> None:
+        path = Path(runner.work_dir, LAST)
+        if not all(tensor.isfinite().all() for tensor in runner.model.state_dict().values()):
+            raise UserError(f"The weights are not finite after epoch {runner.epoch + 1}. {path} is left as it was.")
+        with replacing(path) as partial:
+            runner.save_checkpoint(runner.work_dir, partial.name)
+        with replacing(Path(runner.work_dir, POINTER)) as partial:
+            partial.write_text(str(path))
+
+    def before_save_checkpoint(self, runner: Runner, checkpoint: dict[str, Any]) -> None:
+        # The scalars' history is made of objects that a safe load refuses. The log keeps it.
+        info = {key: value for key, value in checkpoint["message_hub"]["runtime_info"].items() if key != "cfg"}
+        checkpoint["message_hub"] = {"log_scalars": {}, "runtime_info": info, "resumed_keys": dict.fromkeys(info, True)}
+        del checkpoint["meta"]["cfg"]
+        checkpoint["meta"].update(describe(runner.cfg, runner.model_info), training_data=self._data)
+        checkpoint.update(plain(checkpoint))
+
+
+def _describe(dataset: Any) -> tuple[dict[str, Any], str]:
+    """The entries of `ModelInfo` that a dataset decides, and a fingerprint of its contents."""
+    if isinstance(dataset, FolderDataset):
+        return dataset.training_set.learned() | dataset.pixels, dataset.training_set.fingerprint()
+    paths = (Path(dataset.get_data_info(index).get("img_path", "")) for index in range(len(dataset)))
+    digests = sorted(short_digest(file_digest(path)) for path in paths if path.is_file())
+    return {"trained_on": digests}, "".join(digests)

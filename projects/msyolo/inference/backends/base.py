@@ -1,0 +1,34 @@
+"""The one interface to a model."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+
+from msyolo.structures import Detections
+
+
+class Backend(ABC):
+    """From BGR images (B, H, W, 3) at their final scale to the detections in each. The stages can be timed apart.
+
+    Attributes:
+        runtime: "torch", "onnxruntime" or "openvino".
+        precision: That of the convolutions.
+        box_width: The numbers in one of the model's own boxes: 4 if upright, 5 if rotated, 8 for corners.
+    """
+
+    runtime: str
+    precision: str
+    box_width = 5
+
+    def __call__(self, images: np.ndarray, score_thr: float) -> list[Detections]:
+        return self.postprocess(self.network(self.preprocess(images), score_thr), score_thr)
+
+    @abstractmethod
+    def preprocess(self, images: np.ndarray) -> Any: ...
+
+    @abstractmethod
+    def network(self, inputs: Any, score_thr: float) -> Any: ...
+
+    @abstractmethod
+    def postprocess(self, outputs: Any, score_thr: float) -> list[Detections]: ...
