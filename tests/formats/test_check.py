@@ -1,6 +1,5 @@
 import io
 import json
-import os
 import struct
 import zlib
 
@@ -10,7 +9,7 @@ from PIL import Image
 from shapely import MultiPoint
 
 from msyolo.errors import UserError
-from msyolo.formats import contents, quick_check, read_dataset
+from msyolo.formats import quick_check, read_dataset
 from msyolo.formats.check.checks import check
 from msyolo.formats.check.summary import format_text, object_sizes, summarise
 
@@ -131,37 +130,6 @@ def test_an_image_that_declares_an_absurd_size_is_an_error(folder):
         folder(labelled({"images/a.png": whole[:12] + header + struct.pack(">I", zlib.crc32(header)) + whole[33:]}))
     )
     assert [each.file.name for each in problems.errors] == ["a.png"]
-
-
-@pytest.fixture
-def opened(monkeypatch):
-    """The images whose headers are read."""
-    paths, image_size = [], contents.quick_image_size
-    monkeypatch.setattr(contents, "quick_image_size", lambda path: paths.append(path) or image_size(path))
-    return paths
-
-
-def test_an_unchanged_dataset_is_read_once_and_any_change_is_seen(folder, opened, monkeypatch):
-    monkeypatch.setattr(contents, "SETTLED_NS", 0)
-    root = folder({"images/a.png": None, "labels/a.txt": "0 .5 .5 .2 .2\n0 .5 .5 0 0"})
-    first = read_dataset(root)
-    first.samples[0].polygons[:] = 0
-    second = read_dataset(root, ["ship"])
-    assert (len(opened), second.samples[0].polygons.max(), second.notes[-1]) == (1, 120, first.notes[-1])
-    folder({"labels/a.txt": "0 .5 .5 .4 .2\n0 .5 .5 0 0"})
-    os.utime(root / "labels/a.txt", (1, 1))
-    assert read_dataset(root).samples[0].polygons.max() == 140
-    assert read_dataset(folder({"classes.txt": "dam"})).classes == ("dam",)
-    Image.new("RGB", (100, 100)).save(root / "images/a.png")
-    assert read_dataset(root).samples[0].polygons.max() == 70
-    assert len(read_dataset(folder({"images/b.png": None})).samples) == 2
-
-
-def test_files_too_new_for_their_times_to_be_trusted_are_read_again(folder, opened, monkeypatch):
-    monkeypatch.setattr(contents, "SETTLED_NS", 10**12)
-    root = folder(labelled({"images/a.png": None}))
-    read_dataset(root), read_dataset(root)
-    assert len(opened) == 2
 
 
 def test_control_codes_in_names_are_shown_as_text(folder):

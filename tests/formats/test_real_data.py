@@ -73,7 +73,6 @@ def test_geotiffs(shared_data):
 @pytest.mark.parametrize("name", ["ssdd", "nwpu_vhr10_polygons.json"])
 def test_several_processes_read_what_one_does(shared_data, name, monkeypatch):
     def read():
-        contents._last.clear()
         dataset = read_dataset(shared_data / name)
         return dataset.notes, [(each.name, each.polygons.tolist(), each.labels.tolist()) for each in dataset.samples]
 

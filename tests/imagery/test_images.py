@@ -125,3 +125,15 @@ def test_separate_bands_equal_interleaved_ones(tmp_path, dtype, photometric):
     tifffile.imwrite(tmp_path / "a.tif", bands, photometric=photometric, planarconfig="separate", compression="zlib")
     cv2.imwrite(str(tmp_path / "b.png"), RGB[..., ::-1].astype(dtype))
     np.testing.assert_array_equal(read_image(tmp_path / "a.tif"), read_image(tmp_path / "b.png"))
+
+
+@pytest.mark.parametrize("orientation", UPRIGHT)
+def test_every_way_to_turn_a_jpeg(tmp_path, orientation):
+    ways = [{"xmp": f'<a tiff:Orientation="{orientation}"/>'.encode()}]
+    for order in "<>":
+        exif = Image.Exif()
+        exif.endian, exif[274] = order, orientation
+        ways.append({"exif": exif.tobytes()})
+    for way in ways:
+        Image.fromarray(RGB).save(tmp_path / "a.jpg", **way)
+        assert image_size(tmp_path / "a.jpg") == ((24, 40) if orientation > 4 else (40, 24))

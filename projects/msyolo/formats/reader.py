@@ -1,6 +1,5 @@
 """Recognise a dataset's format from its path, and read it."""
 
-import time
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -48,13 +47,12 @@ def absolute(root: str | Path) -> Path:
 
 def read_past_errors(root: Path, given: Sequence[str] | None, problems: Problems) -> Dataset:
     """As much of a dataset as can be read. It raises only where there is no telling what the dataset is."""
-    began = time.time_ns()
     source, notes = recognise(root)
     layout = source.load(problems)
     notes += layout.notes
     splits = standard_splits(layout, notes)
     entries = list(dict.fromkeys(entry for found in splits.values() for entry in found))
-    contents = read_contents(source.format, layout, entries, began, problems)
+    contents = read_contents(entries, layout, problems)
     splits = {split: [entry for entry in found if entry in contents] for split, found in splits.items()}
     kinds = {kind for content in contents.values() for kind in content.kinds}
     if not kinds and not problems.errors:
