@@ -47,6 +47,7 @@ setup(
         "filelock>=3.13",
         "huggingface_hub>=0.30",
         "Jinja2>=3.1",
+        "lxml>=6",
         "matplotlib>=3.8",
         "numpy>=1.26,<3",
         "onnx>=1.17",

@@ -37,7 +37,15 @@ CORNERS = [[[10, 20], [50, 21], [51, 40], [11, 39]]]
 
 
 @pytest.mark.parametrize(
-    "xml", [SSDD, "\ufeff" + SSDD.replace("\n", "\r\n"), SSDD.encode("utf-16"), SSDD.replace(">ship<", ">\n ship\n<")]
+    "xml",
+    [
+        SSDD,
+        SSDD.replace("\n", "\r"),
+        SSDD.replace("ship", "sh<!-- a -->ip"),
+        "\ufeff" + SSDD.replace("\n", "\r\n"),
+        SSDD.encode("utf-16"),
+        SSDD.replace(">ship<", ">\n ship\n<"),
+    ],
 )
 def test_saved_forms(folder, xml):
     data = read_dataset(folder({"JPEGImages/a.jpg": None, "Annotations/a.xml": xml}))
@@ -88,12 +96,15 @@ def test_dior(folder):
         (SSDD.replace("200</width><height>100", "100</width><height>200"), "2: .*EXIF"),
         (SSDD.replace("rotated_bndbox", "box"), "3: <object> has no <bndbox>"),
         (SSDD.replace("\n", "").replace("ship", ""), "1: .*empty"),
-        (SSDD.replace("\n", "\r").replace(">1</diff", ">7</diff"), "3: the difficulty"),
+        (SSDD.replace("\n", "\r\n").replace(">1</diff", ">7</diff"), "3: the difficulty"),
         (SSDD.replace("<size>", "<!-- <object> --><size>").replace(">1</diff", ">7</diff"), "3: the difficulty"),
         (ROLABELIMG.format(30), "2: .*looks like degrees"),
         (VOC.format(0.1, 0.2, 0.3, 0.4, ""), "2: .*normalised"),
         ("<html/>", "1: expected <annotation>"),
-        ('<?xml version="1.0" encoding="GBK"?>' + SSDD, "1: .*UTF-8"),
+        ('<?xml version="1.0" encoding="runes"?>' + SSDD, "1: .*runes.*UTF-8"),
+        (SSDD.replace("ship", "船").encode("gbk"), "4: .*UTF-8"),
+        ('<!DOCTYPE a SYSTEM "a.dtd">' + SSDD.replace("ship", "s&e;"), "1: XML entities"),
+        ("<annotation>" + "<a>" * 5000, "1: .*depth"),
         (('<!DOCTYPE a [<!ENTITY e "s">]>' + SSDD).encode("utf-16"), "1: XML entities"),
         ('<!DOCTYPE a [\n<!ENTITY e "ship">]>' + SSDD.replace("ship", "&e;"), "2: XML entities"),
     ],
@@ -178,3 +189,9 @@ def test_dior_prefers_its_oriented_boxes(folder):
 def test_labels_for_a_resized_image_are_noted(folder):
     data = read_dataset(folder({"a.jpg": None, "a.xml": SSDD.replace(">200<", ">400<")}))
     assert "a.xml:2: these labels are for a 400 x 100 image, but a.jpg is 200 x 100" in data.notes[-1]
+
+
+@pytest.mark.parametrize("encoding", ["GBK", "GB2312", "utf8", "Big5"])
+def test_the_declared_encoding_is_honoured(folder, encoding):
+    xml = f'<?xml version="1.0" encoding="{encoding}"?>' + SSDD.replace("ship", "小艇")
+    assert read_dataset(folder({"a.jpg": None, "a.xml": xml.encode(encoding)})).classes == ("小艇",)

@@ -23,17 +23,18 @@ class Label(NamedTuple):
     line: int
 
 
+def number(word: str, path: Path, line: int) -> float:
+    try:
+        value = float(word)
+    except ValueError:
+        raise LineError(path, line, f"expected a number such as 12.5, found {quote(word)}.") from None
+    if not abs(value) <= MAX_COORDINATE:  # NaN fails this too
+        raise LineError(path, line, f"{quote(word)} is not a finite number within {MAX_COORDINATE:,.0f} of 0.")
+    return value
+
+
 def numbers(words: Sequence[str], path: Path, line: int) -> list[float]:
-    values = []
-    for word in words:
-        try:
-            value = float(word)
-        except ValueError:
-            raise LineError(path, line, f"expected a number such as 12.5, found {quote(word)}.") from None
-        if not abs(value) <= MAX_COORDINATE:  # NaN fails this too
-            raise LineError(path, line, f"{quote(word)} is not a finite number within {MAX_COORDINATE:,.0f} of 0.")
-        values.append(value)
-    return values
+    return [number(word, path, line) for word in words]
 
 
 def difficulty(word: str, path: Path, line: int) -> bool:

@@ -58,7 +58,7 @@ class Source(NamedTuple):
 
 
 def check_size(
-    declared: Sequence[object], size: Size | None, image: Path, path: Path, line: Callable[[], int], problems: Problems
+    declared: Sequence[object], size: Size | None, image: Path, path: Path, line: int, problems: Problems
 ) -> None:
     """Compare the width and height that a label file declares with its image's. Some tools declare none, or 0."""
     texts = [str(side).strip().removesuffix(".0") for side in declared]
@@ -67,7 +67,7 @@ def check_size(
     problem = "these labels are for a {} x {} image, but {} is {} x {}".format(*texts, image.name, *size)
     if texts[::-1] == list(map(str, size)):
         remedy = "Remove the image's EXIF orientation, or correct the declared size."
-        problems.error(path, line(), f"{problem} when shown upright. {remedy}")
+        problems.error(path, line, f"{problem} when shown upright. {remedy}")
     else:
         kind = "Labels declare another size than their image has"
-        problems.warn(kind, path, line(), f"{problem}. If it was resized, the boxes no longer fit.")
+        problems.warn(kind, path, line, f"{problem}. If it was resized, the boxes no longer fit.")

@@ -109,7 +109,7 @@ class _Document:
     def parse(self, image: Path, size: Size | None, problems: Problems) -> list[Label]:
         key = self._ids[image]
         line, item = self._images[key]
-        check_size((item.get("width"), item.get("height")), size, image, self.path, lambda: line, problems)
+        check_size((item.get("width"), item.get("height")), size, image, self.path, line, problems)
         return problems.each(self.path, self._label, self._objects[key])
 
     def _label(self, row: _Row) -> Label:

@@ -10,14 +10,13 @@ MMRotate's default; the finer <Class_ID> is not read.
 """
 
 from pathlib import Path
-from xml.etree.ElementTree import Element
 
 from msyolo.formats.discovery.folders import Folders
 from msyolo.formats.discovery.layout import Size, Source, check_size
 from msyolo.formats.discovery.listing import subfolders
 from msyolo.formats.discovery.split_names import UNSPLIT
 from msyolo.formats.labels import Label
-from msyolo.formats.parsers.xmlfile import XmlFile
+from msyolo.formats.parsers.xmlfile import Element, XmlFile
 from msyolo.formats.problems import Problems
 
 ROOT_TAG = "HRSC_Image"
@@ -42,9 +41,9 @@ def _parse(path: Path, image: Path, size: Size | None, problems: Problems) -> li
     file = XmlFile(path, ROOT_TAG)
     if (width := file.root.find("Img_SizeWidth")) is not None:
         sides = width.text, file.root.findtext("Img_SizeHeight")
-        check_size(sides, size, image, path, lambda: file.line(width), problems)
-    return problems.each(path, lambda row: _label(file, *row), file.every("HRSC_Object"))
+        check_size(sides, size, image, path, width.sourceline, problems)
+    return problems.each(path, lambda item: _label(file, item), file.root.iter("HRSC_Object"))
 
 
-def _label(file: XmlFile, line: int, item: Element) -> Label:
-    return Label("ship", file.turned_box(item, _BOX), file.difficult(item, line), line)
+def _label(file: XmlFile, item: Element) -> Label:
+    return Label("ship", file.turned_box(item, _BOX), file.difficult(item), item.sourceline)

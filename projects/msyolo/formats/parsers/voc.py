@@ -16,11 +16,10 @@ The classes are the names that occur, in alphabetical order.
 
 import math
 from pathlib import Path
-from xml.etree.ElementTree import Element
 
 from msyolo.formats.discovery.layout import Size, check_size
 from msyolo.formats.labels import Label, turned_corners, upright_corners
-from msyolo.formats.parsers.xmlfile import XmlFile
+from msyolo.formats.parsers.xmlfile import Element, XmlFile
 from msyolo.formats.problems import Problems
 
 ROOT_TAG = "annotation"
@@ -40,15 +39,15 @@ def parse(path: Path, image: Path, size: Size | None, problems: Problems) -> lis
     file = XmlFile(path, ROOT_TAG)
     if (declared := file.root.find("size")) is not None:
         sides = declared.findtext("width"), declared.findtext("height")
-        check_size(sides, size, image, path, lambda: file.line(declared), problems)
-    return problems.each(path, lambda row: _label(file, *row), file.every("object"))
+        check_size(sides, size, image, path, declared.sourceline, problems)
+    return problems.each(path, lambda item: _label(file, item), file.root.iter("object"))
 
 
-def _label(file: XmlFile, line: int, item: Element) -> Label:
+def _label(file: XmlFile, item: Element) -> Label:
     name = (file.find(item, "name").text or "").strip()
     if not name:
         raise file.error(item, "the object's <name> is empty.")
-    return Label(name, _corners(file, item), file.difficult(item, line), line)
+    return Label(name, _corners(file, item), file.difficult(item), item.sourceline)
 
 
 def _corners(file: XmlFile, item: Element) -> list[float]:
