@@ -111,8 +111,10 @@ def test_leaks(folder):
         ("warning", "saved again.png"),
         ("warning", "copy.bmp"),
     ]
-    (note,) = quick_check(data)
-    assert "copy.bmp: this val image is identical to the train image train/images/a.bmp" in note
+    resaved, copy = (each.message for each in problems)
+    assert "identical to the train image train/images/a.bmp. Training leaves out that byte copy" in copy
+    assert "Such a leak lifts scores" in resaved
+    assert quick_check(data) == []
 
 
 @pytest.mark.parametrize("kind", ["JPEG", "PNG", "BMP", "WEBP"])

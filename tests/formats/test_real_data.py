@@ -27,7 +27,7 @@ def test_ssdd_has_ten_leaks_and_no_error(shared_data):
     leaks = problems.warnings_by_kind()["Leak: test images identical to train images"]
     assert [int(leak.file.stem) for leak in leaks] == [1, 11, 229, 389, 501, 631, 639, 641, 739, 1121]
     assert not problems.errors
-    assert quick_check(data)[0].startswith("Leak: test images identical to train images (10): 000001.jpg, ")
+    assert all("Training leaves out" in leak.message for leak in leaks) and quick_check(data) == []
 
 
 def test_nwpu_polygons(shared_data):

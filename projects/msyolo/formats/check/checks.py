@@ -3,8 +3,7 @@
 import hashlib
 import os
 import warnings
-from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Hashable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -15,19 +14,17 @@ from msyolo.formats.reader import absolute, read_past_errors
 from msyolo.formats.records import Dataset, Sample
 from msyolo.imagery.images import open_image
 
-_PEEK = 4096
+_END_MARKS = (b"\xff\xd9", b"IEND\xaeB`\x82")  # JPEG, PNG
 _THREADS = 4
 _SLACK = 0.5  # pixels by which rounding may push a corner out of the image
 
 
 def quick_check(dataset: Dataset) -> list[str]:
-    """The part of `check` that decodes no sound image: notes on leaks and stray boxes, and an error for a cut file."""
+    """The part of `check` that is quick enough for every training: notes on the labels, and an error for a cut file."""
     problems = Problems()
-    peeks = {sample: problems.attempt(sample.image, _peek, sample.image) for sample in dataset.samples}
+    for sample in dataset.samples:
+        problems.attempt(sample.image, _refuse_if_cut, sample.image)
     problems.raise_errors()
-    splits_with = Counter(peek for found in dataset.splits.values() for peek in {peeks[sample] for sample in found})
-    suspects = [sample for sample, peek in peeks.items() if splits_with[peek] > 1]
-    _find_leaks(dataset, suspects, lambda sample: problems.attempt(sample.image, _file_hash, sample.image), problems)
     _find_stray_boxes(dataset, problems)
     _find_untrained_classes(dataset, problems)
     return problems.notes()
@@ -44,7 +41,7 @@ def check(root: str | Path) -> tuple[Dataset | None, Problems]:
         with warnings.catch_warnings(), ThreadPoolExecutor(min(os.cpu_count() or 1, _THREADS)) as pool:
             hashes = pool.map(lambda image: problems.attempt(image, _pixel_hash, image), images)
             by_image = dict(zip(images, hashes, strict=True))
-        _find_leaks(dataset, samples, lambda sample: by_image[sample.image], problems)
+        _find_copies(dataset, by_image, problems)
         _find_stray_boxes(dataset, problems)
         _find_untrained_classes(dataset, problems)
         for sample in samples:
@@ -53,31 +50,13 @@ def check(root: str | Path) -> tuple[Dataset | None, Problems]:
     return dataset, problems
 
 
-def _peek(path: Path) -> tuple[int, int]:
-    """A file's size, and a hash of a little of it: uncompressed tiles all have one size. A cut file raises."""
-    with path.open("rb", buffering=0) as file:
-        size, head = os.fstat(file.fileno()).st_size, file.read(12)
-        file.seek(size // 2)
-        middle = file.read(_PEEK)
-        file.seek(max(size - 16, 0))
-        tail = file.read()
-    if _may_be_cut(head, tail, size):
-        _pixel_hash(path)  # cameras append data after the end mark, so only decoding tells
-    return size, hash(middle)
-
-
-def _may_be_cut(head: bytes, tail: bytes, size: int) -> bool:
-    """JPEG and PNG end in a mark, and BMP and WebP declare their size. TIFF does neither."""
-    if head.startswith((b"\xff\xd8", b"\x89PNG")):
-        return b"\xff\xd9" not in tail and b"IEND" not in tail
-    if head.startswith(b"BM"):
-        return size < int.from_bytes(head[2:6], "little")
-    return head.startswith(b"RIFF") and size < int.from_bytes(head[4:8], "little") + 8
-
-
-def _file_hash(path: Path) -> bytes:
+def _refuse_if_cut(path: Path) -> None:
+    """A file that ends in its format's mark is whole. Opening any other decodes it, unless it is read by windows."""
     with path.open("rb") as file:
-        return hashlib.file_digest(file, "blake2b").digest()
+        file.seek(-8, os.SEEK_END)
+        if not file.read().endswith(_END_MARKS):
+            with open_image(path):
+                pass
 
 
 def _pixel_hash(path: Path) -> bytes:
@@ -89,22 +68,21 @@ def _pixel_hash(path: Path) -> bytes:
     return digest.digest()
 
 
-def _find_leaks(
-    dataset: Dataset, suspects: Iterable[Sample], identity: Callable[[Sample], Hashable], problems: Problems
-) -> None:
-    """Warn of each val or test image that an earlier split has too. `identity` is None for an unreadable one."""
-    identities = {sample: identity(sample) for sample in suspects}
-    first: dict[Hashable, tuple[str, Sample]] = {}
+def _find_copies(dataset: Dataset, hashes: dict[Path, bytes | None], problems: Problems) -> None:
+    """Warn of each val or test image whose pixels an earlier split has too. An unreadable image has no hash."""
+    first: dict[bytes, tuple[str, Sample]] = {}
     for split, samples in dataset.splits.items():
         for sample in samples:
-            if (key := identities.get(sample)) is not None:
-                earlier, twin = first.setdefault(key, (split, sample))
-                if earlier != split and twin is not sample:  # reading has reported one that val and test both name
-                    shown = os.path.relpath(twin.image, dataset.folder)
-                    message = (
-                        f"this {split} image is identical to the {earlier} image {shown}. Such a leak lifts scores."
-                    )
-                    problems.warn(f"Leak: {split} images identical to {earlier} images", sample.image, None, message)
+            if (key := hashes[sample.image]) is None:
+                continue
+            earlier, twin = first.setdefault(key, (split, sample))
+            if earlier != split and twin is not sample:  # reading has reported one that val and test both name
+                shown = os.path.relpath(twin.image, dataset.folder)
+                outcome = "Such a leak lifts scores, so remove one of them."
+                if earlier == "train" and twin.sha256 == sample.sha256:
+                    outcome = f"Training leaves out that byte copy, and the {split} split stays whole."
+                message = f"this {split} image is identical to the {earlier} image {shown}. {outcome}"
+                problems.warn(f"Leak: {split} images identical to {earlier} images", sample.image, None, message)
 
 
 def _warn_of_boxes(sample: Sample, rows: Sequence[int], kind: str, problem: str, problems: Problems) -> None:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import shapely
 
 from msyolo.formats.problems import Problems
 from msyolo.formats.records import Dataset, Sample, median_side
@@ -52,9 +53,8 @@ def _per_class(samples: Sequence[Sample], count: int) -> list[int]:
 
 
 def object_sizes(polygons: np.ndarray) -> np.ndarray:
-    """(N, 4, 2) -> (N,), the root of the area that `msyolo.geometry.polygon_area` gives, without torch."""
-    x, y = np.moveaxis(np.roll(polygons, -1, 1).astype(float) - polygons, -1, 0)
-    return np.sqrt(np.abs(x * np.roll(y, -1, 1) - y * np.roll(x, -1, 1)).sum(1) / 4)
+    """(N, 4, 2) -> (N,), the root of each area. The data check must not load torch, as `polygon_area` would."""
+    return np.sqrt(shapely.area(shapely.convex_hull(shapely.linestrings(polygons))))
 
 
 def _count_by_size(samples: Sequence[Sample]) -> dict[str, int]:
