@@ -21,7 +21,20 @@ def test_lines_and_empty_classes(tmp_path):
 
 
 def test_any_class_name_gets_its_own_file_in_the_folder(tmp_path):
-    classes = ["a/b", "a%2Fb", "a_b", "a b", "A B", "A B~4", "../../x", 'a\\:*?"<>|\n\0', "", "船" * 99, "船" * 100]
+    classes = [
+        "a/b",
+        "a%2Fb",
+        "a_b",
+        "a b",
+        "a-b",
+        "A B",
+        "A B~4",
+        "../../x",
+        'a\\:*?"<>|\n\0',
+        "",
+        "船" * 99,
+        "船" * 100,
+    ]
     write_task1(tmp_path, classes, [(str(i), np.zeros((1, 4, 2)), [1], [i]) for i in range(len(classes))])
     paths = list(tmp_path.iterdir())
     assert sorted(int(path.read_text().split()[0]) for path in paths) == list(range(len(classes)))
@@ -86,3 +99,11 @@ def test_a_failed_write_leaves_the_earlier_files(tmp_path):
     with pytest.raises(UnicodeError):
         write_task1(tmp_path, ["ship", "dam"], [("\ud800", np.zeros((1, 4, 2)), [1], [1])])
     assert before == {path: path.read_bytes() for path in tmp_path.iterdir()}
+
+
+@pytest.mark.parametrize("saved_as", ["Task1_storage-tank.txt", "Task1_storage tank.txt"])
+def test_spaces_become_hyphens_and_either_name_is_read(tmp_path, saved_as):
+    write_task1(tmp_path, ["ship", "storage tank"], [("a", np.zeros((1, 4, 2)), [1], [1])])
+    (tmp_path / "Task1_storage-tank.txt").rename(tmp_path / saved_as)
+    [(_, _, labels)], notes = read_task1(tmp_path, ["ship", "storage tank"], ["a"])
+    assert (labels.tolist(), notes) == ([1], [])

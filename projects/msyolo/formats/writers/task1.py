@@ -87,7 +87,7 @@ def _class_files(folder: Path, classes: Sequence[str]) -> tuple[dict[int, Path],
     files: dict[int, Path] = {}
     strays = []
     for path in paths:
-        label = written.get(path.name, named.find(unquote(path.stem[len("Task1_") :])))
+        label = written.get(path.name.replace(" ", "-"), named.find(unquote(path.stem[len("Task1_") :])))
         if label is None:
             strays.append(path)
         elif files.setdefault(label, path) != path:
@@ -139,11 +139,11 @@ def _image_index(name: str, images: Mapping[str, int], path: Path, line: int) ->
 
 
 def _file_names(classes: Sequence[str]) -> list[str]:
-    """`Task1_<class>.txt`, percent-encoded where unsafe, and distinct even on a file system that ignores case."""
+    """`Task1_<class>.txt`, with DOTA's hyphens for spaces, percent-encoded where unsafe, and distinct in any case."""
     names, taken = [], set()
     for index, name in enumerate(classes):
         safe = re.sub(r"[^\w .-]", lambda match: percent_encode(match[0], safe=""), name).replace("~", "%7E")
-        short = safe.encode()[:_MAX_NAME_BYTES].decode(errors="ignore")
+        short = safe.replace(" ", "-").encode()[:_MAX_NAME_BYTES].decode(errors="ignore")
         key = fold(short)
         names.append(f"Task1_{short}~{index}.txt" if key in taken else f"Task1_{short}.txt")
         taken.add(key)
