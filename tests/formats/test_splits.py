@@ -30,7 +30,7 @@ def lists(**splits):
     return yolo(x="abcde") | {f"{split}.txt": "\n".join(letters) for split, letters in splits.items()}
 
 
-def card(**places):
+def data_yaml(**places):
     paths = {split: [f"images/{place}" for place in text.split(" ")] for split, text in places.items()}
     return {"data.yaml": json.dumps(paths)}
 
@@ -67,15 +67,27 @@ def letters(data):
             ["a", "b", ""],
             "",
         ),
-        (background(bg="a") | yolo(x="bcde") | card(train="x bg", val="x"), FIFTH, "every fifth"),
-        (background(bg="a") | yolo(x="bcde") | card(train="x", val="x bg"), FIFTH, "every fifth"),
-        (background(bg="a") | yolo(x="b", y="c") | card(train="bg x", test="x y"), ["ab", "", "c"], "left out of it"),
-        (background(bg="a") | yolo(x="b", y="c") | card(train="x", val="x bg", test="y"), ["b", "", "c"], "no labels"),
-        (yolo(x="abcde") | card(train="x", val="x"), FIFTH, "val split names every training image.*every fifth"),
-        (yolo(x="abcde") | card(train="x", val="x", test="x"), FIFTH, "every fifth"),
-        (yolo(x="ab", y="c") | card(train="x", val="x", test="y"), ["ab", "", "c"], "left out of it"),
-        (yolo(x="ab", y="c") | card(train="x", val=""), ["ab", "c", ""], "left out of it"),
-        (yolo(x="ab", y="c") | card(train="", val="y"), ["ab", "c", ""], "c.jpg: this image is in both train and val"),
+        (background(bg="a") | yolo(x="bcde") | data_yaml(train="x bg", val="x"), FIFTH, "every fifth"),
+        (background(bg="a") | yolo(x="bcde") | data_yaml(train="x", val="x bg"), FIFTH, "every fifth"),
+        (
+            background(bg="a") | yolo(x="b", y="c") | data_yaml(train="bg x", test="x y"),
+            ["ab", "", "c"],
+            "left out of it",
+        ),
+        (
+            background(bg="a") | yolo(x="b", y="c") | data_yaml(train="x", val="x bg", test="y"),
+            ["b", "", "c"],
+            "no labels",
+        ),
+        (yolo(x="abcde") | data_yaml(train="x", val="x"), FIFTH, "val split names every training image.*every fifth"),
+        (yolo(x="abcde") | data_yaml(train="x", val="x", test="x"), FIFTH, "every fifth"),
+        (yolo(x="ab", y="c") | data_yaml(train="x", val="x", test="y"), ["ab", "", "c"], "left out of it"),
+        (yolo(x="ab", y="c") | data_yaml(train="x", val=""), ["ab", "c", ""], "left out of it"),
+        (
+            yolo(x="ab", y="c") | data_yaml(train="", val="y"),
+            ["ab", "c", ""],
+            "c.jpg: this image is in both train and val",
+        ),
         (lists(train="edcba", val="abcde"), FIFTH, "every fifth"),
         (lists(train="abcde", val="d", test="e"), ["abc", "d", "e"], "are not trained on"),
         (lists(trainval="abcde", test="e"), FIFTH, "both train and test"),
@@ -117,7 +129,7 @@ def test_a_dated_trainval_that_may_hold_copies_of_val_gives_no_split(folder):
 
 
 def test_an_unlabelled_test_split_does_not_hide_the_images_held_out(folder):
-    data = read_dataset(folder(yolo(x="abcde") | {"images/y/f.jpg": None} | card(train="x", val="x", test="y")))
+    data = read_dataset(folder(yolo(x="abcde") | {"images/y/f.jpg": None} | data_yaml(train="x", val="x", test="y")))
     assert (letters(data), data.default_test_split) == (["abcd", "e", ""], "val")
     assert [sample.name for sample in data.images("test")] == ["f"]
 

@@ -63,9 +63,12 @@ def test_named_classes_match_by_name(folder, names):
         files("fit/{}/a", "tune/{}/b") | {"data.yaml": "train: fit/images\nval: tune"},
         {"train/a.jpg": None, "train/a.txt": UPRIGHT, "val/b.jpg": None, "val/b.txt": UPRIGHT, "val/README.x.txt": "?"},
         files("train/{}/a", "valid/{}/b") | {"data.yaml": "train: ../train/images\nval: ../valid/images"},
-        files("{}/fit/a", "{}/tune/b") | {"data.yaml": "path: /gone\ntrain: [images/fit]\nval: D:\\set\\images\\tune"},
+        files("{}/fit/a", "{}/tune/b") | {"data.yaml": "path: /gone\ntrain: [images/fit]\nval: images\\tune"},
+        files("fit/{}/a", "tune/{}/b") | {"data.yaml": "path: D:\\set\ntrain: fit\nval: D:\\set\\tune\\images"},
+        {f"obj/{stem}.{end}": text for stem in "ab" for end, text in (("jpg", None), ("txt", UPRIGHT))}
+        | {"data.yaml": "train: t.txt\nval: data/v.txt", "t.txt": "obj/a.jpg", "v.txt": "data/obj/b.jpg"},
         files("{}/a", "{}/b")
-        | {"data.yaml": "train: t.txt\nval: v.txt", "t.txt": "./images/a.jpg", "v.txt": "/gone/images/b.jpg"},
+        | {"data.yaml": "train: t.txt\nval: v.txt", "t.txt": "./images/a.jpg", "v.txt": "data/images/b.jpg"},
     ],
 )
 def test_split_layouts(folder, layout):
@@ -81,15 +84,34 @@ def test_lists_tell_images_of_one_name_apart_by_their_folder(folder):
         read_dataset(folder({"val.txt": "a"}))
 
 
-def test_a_split_path_that_does_not_exist_is_noted(folder):
-    (note,) = read_dataset(folder(FLAT | {"data.yaml": "train: images\ntest: gone"})).notes
-    assert "data.yaml:2: the test path 'gone' is not in" in note
+def test_a_roboflow_export_may_lack_the_test_folder_that_it_names(folder):
+    text = "train: ../train/images\nval: ../valid/images\ntest: ../test/images"
+    data = read_dataset(folder(files("train/{}/a", "valid/{}/b") | {"data.yaml": text}))
+    (note,) = data.notes
+    assert split_names(data) == [["a"], ["b"], []] and "data.yaml:3: the dataset has no '../test/images'" in note
 
 
-@pytest.mark.parametrize("card", [{}, {"data.yaml": "train: images/train"}])
+def test_paths_may_start_with_the_name_of_the_dataset(folder):
+    text = "train: ships-1/train/images\nval: ships-1/valid/images"
+    root = folder(files("ships-1/train/{}/a", "ships-1/valid/{}/b") | {"ships-1/data.yaml": text})
+    assert split_names(read_dataset(root / "ships-1")) == [["a"], ["b"], []]
+
+
+@pytest.mark.parametrize("split", ["val", "test"])
+@pytest.mark.parametrize(
+    "place", ["{root}/unmounted/images/{split}", "night/images/{split}", "../night/images/{split}"]
+)
+def test_a_missing_split_is_not_replaced_by_the_datasets_own(folder, split, place):
+    root = folder(files("{}/train/a", "{}/val/b", "{}/test/c"))
+    folder({"data.yaml": f"train: images/train\n{split}: {place.format(root=root, split=split)}"})
+    with pytest.raises(UserError, match=rf"data\.yaml:2: .* is not at .*/images/{split}\. Mount its drive"):
+        read_dataset(root)
+
+
+@pytest.mark.parametrize("settings", [{}, {"data.yaml": "train: images/train"}])
 @pytest.mark.parametrize("outside", ["{}/b", "{}/extra/b"])
-def test_images_outside_the_split_folders_are_noted(folder, card, outside):
-    data = read_dataset(folder(files("{}/train/a", outside) | card))
+def test_images_outside_the_split_folders_are_noted(folder, settings, outside):
+    data = read_dataset(folder(files("{}/train/a", outside) | settings))
     assert split_names(data) == [["a"], [], []]
     assert "in no split" in data.notes[0]
 
@@ -109,7 +131,9 @@ def test_images_outside_the_split_folders_are_noted(folder, card, outside):
         ({"data.yaml": "names: {1: a, 2: b}"}, r"data\.yaml:1: `names`"),
         ({"data.yaml": "train: {a: b}"}, r"data\.yaml:1: `train`"),
         ({"data.yaml": "- a"}, r"data\.yaml:1: expected settings"),
-        ({"data.yaml": "train: t.txt", "t.txt": "images/a.jpg\nimages/b.jpg"}, r"t\.txt:2: there is no image"),
+        ({"data.yaml": "train: t.txt", "t.txt": "images/a.jpg\nimages/b.jpg"}, r"t\.txt:2: .* is not at "),
+        ({"data.yaml": "train: t.txt", "t.txt": "D:/gone/images/a.jpg"}, r"t\.txt:1: .* is not at .*write the path"),
+        ({"data.yaml": "train: ../train/images\nval: ../valid/images"}, r"data\.yaml:1: .* is not at .* or "),
         ({"a.yaml": "names: [a]", "b.yaml": "names: [b]"}, r"(?s)more than one way.*a\.yaml.*b\.yaml"),
     ],
 )
@@ -119,7 +143,7 @@ def test_bad_files(folder, extra, message):
 
 
 @pytest.mark.parametrize(
-    ("card", "text"),
+    ("settings", "text"),
     [
         ("datasets/set/data.yaml", "path: /gone\ntrain: images/train\nval: images/val"),
         ("datasets/set/other.yaml", ""),
@@ -129,10 +153,10 @@ def test_bad_files(folder, extra, message):
         ("my.yaml", "path: set\ntrain: images/train\nval: images/val"),
     ],
 )
-def test_a_yaml_file_is_a_dataset(folder, card, text):
+def test_a_yaml_file_is_a_dataset(folder, settings, text):
     root = folder(files("datasets/set/{}/train/a", "datasets/set/{}/val/b"))
-    data = read_dataset(folder({card: text.format(root=root) + "\nnames: [x, y]"}) / card)
-    assert (split_names(data), data.classes, data.root) == ([["a"], ["b"], []], ("x", "y"), root / card)
+    data = read_dataset(folder({settings: text.format(root=root) + "\nnames: [x, y]"}) / settings)
+    assert (split_names(data), data.classes, data.root) == ([["a"], ["b"], []], ("x", "y"), root / settings)
     assert [sample.labels.tolist() for sample in data.samples] == [[1], [1]]
 
 
@@ -142,18 +166,6 @@ def test_a_copied_dataset_is_read_where_it_now_lies(folder):
     assert (
         split_names(read_dataset(root / "new/data.yaml")) == split_names(read_dataset(root / "new")) == [["b"], [], []]
     )
-
-
-@pytest.mark.parametrize(
-    ("stems", "expected"),
-    [
-        (["{}/train/a", "{}/val/b"], [["a"], ["b"], []]),
-        ([f"{{}}/{name}" for name in "abcde"], [["a", "b", "c", "d"], [], ["e"]]),
-    ],
-)
-def test_stale_paths_do_not_make_the_splits_one_folder(folder, stems, expected):
-    card = {"data.yaml": "train: ../train/images\nval: ../valid/images"}
-    assert split_names(read_dataset(folder(files(*stems) | card))) == expected
 
 
 @pytest.mark.parametrize("stems", [("{}/train/a", "{}/holdout/b"), ("train/{}/a", "holdout/{}/b")])

@@ -2,28 +2,30 @@
 
 import os
 import re
-from collections.abc import Iterator
-from pathlib import Path
+from collections.abc import Iterator, Sequence
+from pathlib import Path, PurePosixPath
 
 import yaml
 
 from msyolo.formats.discovery import listing
-from msyolo.formats.discovery.folders import IMAGE_FOLDERS
 from msyolo.formats.discovery.split_names import SPLIT_NAMES
 from msyolo.formats.problems import Problems
 from msyolo.formats.text import LineError, quote, read_bytes, read_text
 
 SUFFIXES = (".yaml", ".yml")
 
+# Roboflow and Ultralytics write these whether or not the export has that split.
+_OPTIONAL = ("../valid/images", "../test/images", "test/images", "images/test")
 
-def find_cards(root: Path) -> list[Path]:
+
+def find_yamls(root: Path) -> list[Path]:
     """The YAML files of a folder, without those that hold other settings."""
     paths = [root / name for name in listing.names(root, SUFFIXES)]
     key = re.compile(rb"\b(names|train)\W?\s*:")
     return [path for path in paths if path.stem.casefold() == "data" or key.search(read_bytes(path))]
 
 
-class Card:
+class DataYaml:
     def __init__(self, path: Path) -> None:
         self.path = path
         text = read_text(path)
@@ -38,6 +40,7 @@ class Card:
             raise LineError(path, 1, "expected settings such as `names: [ship, plane]`.")
         self._settings = {key.casefold(): value for key, value in settings.items() if value not in ("", "null", "~")}
         self._lines = {row.partition(":")[0].casefold(): line for line, row in enumerate(text.splitlines(), 1)}
+        self._home = str(self._settings.get("path", "")).replace("\\", "/")
 
     def names(self) -> list[str]:
         names = self._settings.get("names", [])
@@ -48,13 +51,10 @@ class Card:
             raise LineError(self.path, self._lines.get("names"), problem)
         return [name.strip() for name in names]
 
-    def roots(self) -> list[Path]:
-        """The folder that `path` names, if there is one: from this file, or from a `datasets` folder next to it."""
-        place, here = self._settings.get("path"), self.path.parent
-        if not isinstance(place, str):
-            return []
-        roots = (_join(start, place) for start in (here, here / "datasets", here.parent, here.parent / "datasets"))
-        return [root for root in roots if os.path.isdir(root)][:1]
+    def named_folder(self) -> Path | None:
+        """The folder that `path` names, from this file or from Ultralytics' `datasets` folder beside it."""
+        folders = (_join(start, self._home) for start in (self.path.parent, self.path.parent / "datasets"))
+        return next(filter(os.path.isdir, folders), None) if self._home else None
 
     def places(self, root: Path, problems: Problems) -> Iterator[tuple[str, Path]]:
         """Each split with a folder or list of its images."""
@@ -63,28 +63,36 @@ class Card:
             places, line = self._settings.get(key, []), self._lines.get(key)
             for place in places if isinstance(places, list) else [places]:
                 if not isinstance(place, str):
-                    problems.error(
-                        self.path, line, f"`{key}` must be a path such as images/{split}, or a list of them."
-                    )
-                elif path := self.locate(root, place):
-                    if not path.is_relative_to(root):
-                        message = f"the {split} images are read from {path}, outside {root}."
-                        problems.warn("Some splits lie outside the dataset's folder", self.path, line, message)
-                    yield split, path
-                else:
-                    message = f"the {split} path {quote(place)} is not in {root}, and is ignored."
-                    problems.warn("Split paths that do not exist are ignored", self.path, line, message)
+                    raise LineError(self.path, line, f"`{key}` must be a path such as images/{key}, or a list of them.")
+                try:
+                    path = self.resolve(place, [root], self.path, line)
+                except LineError:
+                    if split == "train" or place not in _OPTIONAL:
+                        raise
+                    message = f"the dataset has no {quote(place)}, so this line is skipped."
+                    problems.warn("The YAML names splits that the dataset lacks", self.path, line, message)
+                    continue
+                if not path.is_relative_to(root):
+                    message = f"the {split} images are read from {path}, outside {root}."
+                    problems.warn("Some splits lie outside the dataset's folder", self.path, line, message)
+                yield split, path
 
-    @staticmethod
-    def locate(root: Path, place: str) -> Path | None:
-        """The path as written, or else its longest tail under `root`: cards keep the paths of another machine."""
-        parts = [part for part in place.replace("\\", "/").split("/") if part not in ("", ".", "..")]
-        # Cut down to `images`, the paths `train/images` and `val/images` would be one folder.
-        shortest = 2 if parts[1:] and parts[-1].casefold() in IMAGE_FOLDERS else 1
-        tails = (root.joinpath(*parts[start:]) for start in range(len(parts) - shortest + 1))
-        return exact if os.path.exists(exact := _join(root, place)) else next(filter(os.path.exists, tails), None)
+    def resolve(self, written: str, starts: Sequence[Path], file: Path, line: int | None) -> Path:
+        """A path that `file` gives from one of `starts`, the last of which is the dataset's folder.
+
+        It may begin with a name for that folder: Roboflow's `..`, Darknet's `data`, its own name, or `path`.
+        """
+        place, root = PurePosixPath(written.replace("\\", "/")), starts[-1]
+        aliases = [alias for alias in ("..", "data", root.name, self._home) if alias and place.is_relative_to(alias)]
+        tried = [_join(start, str(place)) for start in starts] + [
+            _join(root, str(place.relative_to(each))) for each in aliases
+        ]
+        for path in filter(os.path.exists, tried):
+            return path
+        remedy = f"Mount its drive, write the path from {root}, or remove this line."
+        places = " or ".join(map(str, dict.fromkeys(tried)))
+        raise LineError(file, line, f"{quote(written)} is not at {places}. {remedy}")
 
 
 def _join(start: Path, place: str) -> Path:
-    place = place.replace("\\", "/")
-    return Path(os.path.normpath(start / (os.path.expanduser(place) if place.startswith("~/") else place)))
+    return Path(os.path.normpath(start / os.path.expanduser(place)))

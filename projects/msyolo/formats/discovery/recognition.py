@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from msyolo.errors import UserError
-from msyolo.formats.discovery import data_yaml as card
+from msyolo.formats.discovery import data_yaml
 from msyolo.formats.discovery.folders import LABEL_FOLDER, Folders, find_folders
 from msyolo.formats.discovery.layout import Source
 from msyolo.formats.discovery.listing import first, names, subfolders
@@ -37,8 +37,8 @@ def recognise(path: Path) -> tuple[Source, list[str]]:
         return coco.of_file(path), []
     found = _chosen(path)
     if not found and path.is_file():
-        if path.suffix.lower() in card.SUFFIXES:
-            return yolo.of_card(path), []
+        if path.suffix.lower() in data_yaml.SUFFIXES:
+            return yolo.of_yaml(path), []
         raise UserError(f"{path} is a file, but not a COCO .json or a YOLO .yaml. Give the dataset's folder.")
     found = found or _search(path)
     usual = [source for source in found if not source.spare] or found
@@ -58,11 +58,11 @@ def _sources(root: Path) -> list[Source]:
     found = [*xml, *nwpu.find(root), *coco.find(root)]
     texts = [(folders, dota.fits(folders)) for folders in find_folders(root, ".txt")]
     # Roboflow's export of DOTA text comes with a data.yaml too.
-    cards = [root / "data.yaml"] if all(is_dota for _, is_dota in texts) else []
+    yamls = [root / "data.yaml"] if all(is_dota for _, is_dota in texts) else []
     for folders, is_dota in texts:
         if is_dota:
             source = folders.source("dota", dota.parse)
-            found.append(source._replace(paths=[*source.paths, *cards]))
+            found.append(source._replace(paths=[*source.paths, *yamls]))
         else:
             found += yolo.sources(folders)
     return found
@@ -113,7 +113,7 @@ def _search(path: Path) -> list[Source]:
     for _ in range(_DEPTH + 1):
         if folder is None:
             break
-        if found := _sources(folder) or [yolo.of_card(each) for each in card.find_cards(folder)]:
+        if found := _sources(folder) or [yolo.of_yaml(each) for each in data_yaml.find_yamls(folder)]:
             return found
         last, folder = folder, _unwrapped(folder)
     inside = []

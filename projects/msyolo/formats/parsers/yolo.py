@@ -5,7 +5,7 @@
     data.yaml        optional: `names`, and folders or lists of images under `train`, `val` and `test`
     classes.txt      optional, also beside the labels, or as Darknet's `obj.names`: one name per line
 
-Splits that `data.yaml` does not locate are found from the folders, less the images that it names for training. Without
+Splits that `data.yaml` omits are found from the folders, less the images that it names for training. Without
 names, the indices count through the model's classes, or are named 0, 1, ...
 """
 
@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from functools import cache, partial
 from pathlib import Path
 
-from msyolo.formats.discovery.data_yaml import Card, find_cards
+from msyolo.formats.discovery.data_yaml import DataYaml, find_yamls
 from msyolo.formats.discovery.folders import IMAGE_FOLDERS, Folders, find_folders
 from msyolo.formats.discovery.layout import Entry, Layout, Size, Source
 from msyolo.formats.discovery.listing import child, first, names, stem, subfolders
@@ -23,7 +23,6 @@ from msyolo.formats.labels import Label, numbers, upright_corners
 from msyolo.formats.parsers import dota
 from msyolo.formats.problems import Problems
 from msyolo.formats.text import LineError, quote, read_lines
-from msyolo.imagery.images import IMAGE_SUFFIXES
 
 MAX_CLASSES = 10_000
 
@@ -31,33 +30,36 @@ MAX_CLASSES = 10_000
 def sources(folders: Folders) -> list[Source]:
     """One for each YAML file in the folder. `data.yaml` goes before the others."""
     plain = folders.loaded_by("yolo", partial(_load, folders.root, folders, None))
-    cards = find_cards(folders.root)
-    usual = [card for card in cards if card.stem.casefold() == "data"] or cards
+    yamls = find_yamls(folders.root)
+    usual = [path for path in yamls if path.stem.casefold() == "data"] or yamls
     return [
         plain._replace(
-            paths=[*plain.paths, card] if card in usual and len(usual) == 1 else [card],
-            load=partial(_load, folders.root, folders, card),
-            spare=plain.spare or card not in usual,
+            paths=[*plain.paths, path] if usual == [path] else [path],
+            load=partial(_load, folders.root, folders, path),
+            spare=plain.spare or path not in usual,
         )
-        for card in cards
+        for path in yamls
     ] or [plain]
 
 
-def of_card(path: Path) -> Source:
+def of_yaml(path: Path) -> Source:
     """The dataset that a YAML file describes. One that lies in a dataset describes that, wherever it was copied."""
-    for root in (path.parent, *Card(path).roots()):
+    for root in filter(None, (path.parent, DataYaml(path).named_folder())):
         found = [folders for folders in find_folders(root, ".txt") if not dota.fits(folders)]
         if usual := [folders for folders in found if folders.label_name.casefold() == "labels"]:
             return Source("yolo", root, [path], partial(_load, root, usual[0], path))
     return Source("yolo", root, [path], partial(_load, root, None, path))
 
 
-def _load(root: Path, folders: Folders | None, card_path: Path | None, problems: Problems) -> Layout:
-    card = Card(card_path) if card_path else None
+def _load(root: Path, folders: Folders | None, yaml_path: Path | None, problems: Problems) -> Layout:
     label_name = folders.label_name if folders else "labels"
     splits: dict[str, list[Entry]] = {}
-    for split, place in card.places(root, problems) if card else ():
-        splits.setdefault(split, []).extend(_read_place(root, place, label_name, problems))
+    classes = []
+    if yaml_path:
+        settings = DataYaml(yaml_path)
+        classes = settings.names()
+        for split, place in settings.places(root, problems):
+            splits.setdefault(split, []).extend(_read_place(root, place, settings, label_name, problems))
     if folders and splits:
         train = {entry.image for entry in splits.get("train", ())}
         for split, both in folders.pairs.items():
@@ -66,7 +68,7 @@ def _load(root: Path, folders: Folders | None, card_path: Path | None, problems:
         folders.warn_of_unused([entry for found in splits.values() for entry in found], problems)
     elif folders:
         splits = folders.splits(problems)
-    classes = (card and card.names()) or _listed_names([root, *(folders.labels if folders else ())], label_name)
+    classes = classes or _listed_names([root, *(folders.labels if folders else ())], label_name)
     return Layout(splits, partial(_parse, classes=classes), classes)
 
 
@@ -77,7 +79,7 @@ def _listed_names(folders: Sequence[Path], label_name: str) -> list[str]:
     return []
 
 
-def _read_place(root: Path, place: Path, label_name: str, problems: Problems) -> list[Entry]:
+def _read_place(root: Path, place: Path, settings: DataYaml, label_name: str, problems: Problems) -> list[Entry]:
     """The images of a folder, or of a list that has one path a line."""
     if place.is_dir():
         images = first(subfolders(place), IMAGE_FOLDERS) or place
@@ -89,9 +91,7 @@ def _read_place(root: Path, place: Path, label_name: str, problems: Problems) ->
         return {stem(name): labels / name for name in names(labels, ".txt")}
 
     def entry(line: int, text: str) -> Entry:
-        image = Card.locate(place.parent, text) or Card.locate(root, text)
-        if image is None or not image.name.lower().endswith(IMAGE_SUFFIXES):
-            raise LineError(place, line, f"there is no image {quote(text)} in {root}. Add it, or remove this line.")
+        image = settings.resolve(text, [place.parent, root], place, line)
         return Entry(image.stem, image, label_files(image.parent).get(image.stem))
 
     return problems.attempt(place, problems.each, place, lambda row: entry(*row), read_lines(place)) or []
