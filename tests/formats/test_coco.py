@@ -103,8 +103,16 @@ def test_a_missing_image_is_not_taken_from_another_split(folder):
         read_dataset(folder(files | {f"{split}.json": coco(images=images) for split in ("train", "val")}))
 
 
+@pytest.mark.parametrize("images", ["images", "images/default", "set/positive image set"])
+def test_images_lie_in_a_usual_folder_or_the_only_one_that_has_them_all(folder, images):
+    text = coco(images=[{"id": i, "file_name": f"{i}.jpg"} for i in (3, 4)])
+    files = {f"{images}/3.jpg": None, f"{images}/4.jpg": None, "set/negative image set/3.jpg": None}
+    root = folder(files | {"annotations/instances_default.json": text})
+    assert [sample.image.parent for sample in read_dataset(root).samples] == [root / images] * 2
+
+
 def test_two_folders_that_fit_equally_are_named(folder):
-    with pytest.raises(UserError, match=r"any of .*night, .*sar\. Move this file"):
+    with pytest.raises(UserError, match=r"any of .*night, .*sar\. Write the images' folder"):
         read_dataset(folder({"sar/a.jpg": None, "night/a.jpg": None, "set.json": coco()}))
 
 
@@ -145,7 +153,7 @@ def test_every_bad_annotation_is_reported_at_its_line(folder):
         (coco(images=[{"id": 3}]), '1: expected an "id" and a "file_name"'),
         (coco(images=[{"id": 3, "file_name": name} for name in ("a.jpg", "b.jpg")]), "1: 'b.jpg' repeats the id"),
         (coco(images=[{"id": i, "file_name": "a.jpg"} for i in (3, 4)]), "1: .*another entry"),
-        (coco(name="b.jpg"), " no folder .* holds its images, such as 'b.jpg'"),
+        (coco(name="b.jpg"), " its images, such as 'b.jpg', are not in .*/images, nor all in another folder"),
         (coco({"bbox": [0.1, 0.2, 0.3, 0.4]}), "1: .*normalised"),
         (coco().replace('200, "height": 100', '100, "height": 200'), "1: .*EXIF"),
     ],

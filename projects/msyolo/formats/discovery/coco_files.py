@@ -13,18 +13,17 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import islice
+from itertools import chain
 from pathlib import Path
 
 from msyolo.formats.discovery.folders import IMAGE_FOLDERS, LABEL_FOLDER
-from msyolo.formats.discovery.listing import files_beside_images, names, subfolders
+from msyolo.formats.discovery.listing import files_beside_images, first, folders_under, names, subfolders
 from msyolo.formats.discovery.split_names import SPLIT_WORD, SPLIT_WORDS, UNSPLIT, split_of
 from msyolo.formats.text import LineError, quote, some
 
 _SPLIT_FOLDER = re.compile(rf"({'|'.join(SPLIT_WORDS)})[-_]?\d*")
 _COCO_KEY = re.compile(rb'"(images|annotations)"\s*:\s*\[')
-_MAX_FOLDERS = 5000
-_PROBES = 200
+_REMEDY = 'Write the images\' folder into each "file_name", or move this file into that folder.'
 
 
 def families(root: Path) -> list[dict[str, Path]]:
@@ -74,50 +73,37 @@ def _candidates(folder: Path, depth: int) -> Iterator[Path]:
 
 
 def locate_images(root: Path, path: Path, split: str, file_names: Sequence[str]) -> list[Path]:
-    """The images of the COCO file `path`, from the folder under `root` that best fits their names.
+    """The images of the COCO file `path`, which all lie under one folder.
 
-    Splits often repeat file names, so a folder's name counts for more than how many of the images it holds.
+    That is the split's folder, or else a folder that the splits share, or else the only other one that has them all.
+    The splits often repeat file names, so a usual folder that has only some of the images is still the right one.
     """
-    if not file_names:
-        return []
-    written = [name.replace("\\", "/").removeprefix("./") for name in file_names]
-    places = list(islice(_folders_under(root), _MAX_FOLDERS))
-    # A path from the machine that wrote the file leaves only its last part to go by.
+    own = [each for each in (*subfolders(root).values(), *subfolders(_images(root)).values()) if _is_of(split, each)]
+    usual = [[*own, *map(_images, own)], [path.parent, _images(path.parent), _images(root), root]]
+    written = [name.replace("\\", "/") for name in file_names]
+    # Labelling tools write the folders of their own machine, which leaves the name to go by.
     for found in (written, [name.rpartition("/")[2] for name in written]):
-        probes = found[:: 1 + len(found) // _PROBES]
-        ranks = {}
-        for place, held in places:
-            held_here = [name for name in probes if name.partition("/")[0] in held and os.path.isfile(place / name)]
-            if held_here:
-                image = Path(os.path.normpath(place / held_here[0]))
-                ranks[place] = (*_fit(root, path, split, image), len(held_here), place == path.parent), image
-        if ranks:
-            top = max(rank for rank, _ in ranks.values())
-            best = {image.resolve(): place for place, (rank, image) in reversed(ranks.items()) if rank == top}
-            if len(best) > 1:
-                folders = some(sorted(map(str, best.values())))
-                remedy = 'Move this file into the right one, or write that folder into each "file_name".'
-                raise LineError(path, None, f"its images could be those of any of {folders}. {remedy}")
-            (place,) = best.values()
-            return [Path(os.path.normpath(place / name)) for name in found]
-    raise LineError(path, None, f"no folder under {root} holds its images, such as {quote(file_names[0])}.")
+        for folders, enough in ((usual[0], any), (usual[1], any), (_other_folders(root, split), all)):
+            holders = [each for each in folders if enough(os.path.isfile(each / name) for name in found)]
+            if len({(each / found[0]).resolve() for each in holders}) > 1:
+                problem = f"its images could be those of any of {some(sorted(set(map(str, holders))))}."
+                raise LineError(path, None, f"{problem} {_REMEDY}")
+            if holders:
+                return [Path(os.path.normpath(holders[0] / name)) for name in found]
+    tried = some([str(each) for each in dict.fromkeys(chain(*usual))])
+    problem = f"its images, such as {quote(file_names[0])}, are not in {tried}, nor all in another folder of {root}."
+    raise LineError(path, None, f"{problem} {_REMEDY}")
 
 
-def _fit(root: Path, path: Path, split: str, image: Path) -> tuple[bool, ...]:
-    """How well an image's folder suits a COCO file: not another split's, this split's, and under a usual name."""
-    relative = os.path.relpath(image.parent, root).casefold()
-    own = split_of(relative)
-    usual = all(word in (*IMAGE_FOLDERS, *SPLIT_WORDS) for word in re.findall(r"[^\W\d_]+", relative))
-    return own in (split, UNSPLIT), usual or image.parent == path.parent, own == split
+def _images(folder: Path) -> Path:
+    return first(subfolders(folder), IMAGE_FOLDERS) or folder
 
 
-def _folders_under(root: Path) -> Iterator[tuple[Path, set[str]]]:
-    """Folders, nearest first, each with the words that a path from it can start with."""
-    level = [root]
-    for _ in range(4):
-        deeper: list[Path] = []
-        for folder in level:
-            with suppress(OSError):
-                yield folder, {"", "..", *names(folder)} if folder == root else set(names(folder))
-                deeper += subfolders(folder).values()
-        level = deeper
+def _is_of(split: str, folder: Path) -> bool:
+    return bool(_SPLIT_FOLDER.fullmatch(folder.name.casefold())) and split_of(folder.name) == split
+
+
+def _other_folders(root: Path, split: str) -> Iterator[Path]:
+    """Those up to three levels down. Where some are named for the split, no others count."""
+    folders = list(folders_under(root))
+    yield from [each for each in folders if split and split_of(str(each.relative_to(root))) == split] or folders

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from msyolo.formats.discovery.layout import Entry
-from msyolo.formats.discovery.listing import files_under
+from msyolo.formats.discovery.listing import names
 from msyolo.formats.discovery.lists import listed_splits
 from msyolo.formats.discovery.split_names import SPLIT_WORDS, UNSPLIT
 from msyolo.formats.problems import Problems
@@ -21,7 +21,7 @@ _DATED = re.compile(r"([a-z]+)[-_]?(?:19|20)\d\d")
 def dated_splits(root: Path, list_folders: Iterable[Path | None], entries: list[Entry]) -> dict[str, list[Entry]]:
     """The splits that lists or the images' folders give, or else all the entries under `UNSPLIT`."""
     for folder in list_folders:
-        if lists := {path.stem: path for path in files_under(folder, ".txt", 0) if _split(path.stem)}:
+        if lists := {path.stem: path for path in (folder / n for n in names(folder, ".txt")) if _split(path.stem)}:
             listed = listed_splits(lists, entries, misfits := Problems())
             if not misfits and (splits := _joined(listed)):
                 return splits

@@ -35,12 +35,16 @@ def child(folder: Path | None, *wanted: str) -> Path | None:
     return folder and first({name.casefold(): folder / name for name in names(folder, wanted)}, wanted)
 
 
-def files_under(folder: Path | None, suffixes: str | tuple[str, ...], depth: int = 3) -> Iterator[Path]:
-    """A folder's files, and then those of its subfolders."""
-    if folder is not None:
-        yield from (folder / name for name in names(folder, suffixes))
-    for inner in subfolders(folder).values() if depth else ():
-        yield from files_under(inner, suffixes, depth - 1)
+def folders_under(folder: Path | None, depth: int = 3) -> Iterator[Path]:
+    """A folder, and those up to `depth` levels below it."""
+    if folder is not None and os.access(folder, os.R_OK):  # lost+found is not
+        yield folder
+        for inner in subfolders(folder).values() if depth else ():
+            yield from folders_under(inner, depth - 1)
+
+
+def files_under(folder: Path | None, suffixes: str | tuple[str, ...]) -> Iterator[Path]:
+    return (each / name for each in folders_under(folder) for name in names(each, suffixes))
 
 
 def stem(name: str) -> str:
