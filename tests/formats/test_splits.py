@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from msyolo.errors import UserError
 from msyolo.formats import read_dataset
 
 LABEL = "0 .5 .5 .1 .1"
@@ -30,7 +31,7 @@ def lists(**splits):
     return yolo(x="abcde") | {f"{split}.txt": "\n".join(letters) for split, letters in splits.items()}
 
 
-def data_yaml(**places):
+def named(**places):
     paths = {split: [f"images/{place}" for place in text.split(" ")] for split, text in places.items()}
     return {"data.yaml": json.dumps(paths)}
 
@@ -67,24 +68,11 @@ def letters(data):
             ["a", "b", ""],
             "",
         ),
-        (background(bg="a") | yolo(x="bcde") | data_yaml(train="x bg", val="x"), FIFTH, "every fifth"),
-        (background(bg="a") | yolo(x="bcde") | data_yaml(train="x", val="x bg"), FIFTH, "every fifth"),
+        (yolo(x="abcde") | named(train="x", val="x"), FIFTH, "val split is the train split again.*every fifth"),
+        (yolo(x="abcde") | named(train="x", val="x", test="x"), FIFTH, "every fifth"),
+        (yolo(x="ab", y="c") | named(train="x", val="x", test="y"), ["ab", "", "c"], "so it is ignored"),
         (
-            background(bg="a") | yolo(x="b", y="c") | data_yaml(train="bg x", test="x y"),
-            ["ab", "", "c"],
-            "left out of it",
-        ),
-        (
-            background(bg="a") | yolo(x="b", y="c") | data_yaml(train="x", val="x bg", test="y"),
-            ["b", "", "c"],
-            "no labels",
-        ),
-        (yolo(x="abcde") | data_yaml(train="x", val="x"), FIFTH, "val split names every training image.*every fifth"),
-        (yolo(x="abcde") | data_yaml(train="x", val="x", test="x"), FIFTH, "every fifth"),
-        (yolo(x="ab", y="c") | data_yaml(train="x", val="x", test="y"), ["ab", "", "c"], "left out of it"),
-        (yolo(x="ab", y="c") | data_yaml(train="x", val=""), ["ab", "c", ""], "left out of it"),
-        (
-            yolo(x="ab", y="c") | data_yaml(train="", val="y"),
+            yolo(x="ab", y="c") | named(train="", val="y"),
             ["ab", "c", ""],
             "c.jpg: this image is in both train and val",
         ),
@@ -97,6 +85,7 @@ def letters(data):
 def test_splits_and_what_is_said_of_them(folder, files, expected, note):
     data = read_dataset(folder(files))
     assert letters(data) == expected
+    assert data.held_out == ("test" if note.endswith("every fifth") else None)
     assert re.search(note or "^$", " ".join(data.notes))
 
 
@@ -108,29 +97,42 @@ def test_splits_and_what_is_said_of_them(folder, files, expected, note):
         yolo(test_set="a", train_extra="b", train_val="cde"),
         yolo(test_range="ab", val_gardena="cde"),
         yolo(train_0001="abc", val_0001="de"),
-        yolo(extra="a", train2017="bc", val2017="de"),
         yolo(train2017="ab", trainval2012="cde"),
         yolo(test2017="ab", val2017="cde"),
-        background(test2017="a") | yolo(train2017="bcde"),
         lists(train1="ab", train2="c", test1="de"),
-        lists(train2017="ab", val2017="c"),
-        lists(train2017="abc", val2017="dez"),
     ],
 )
 def test_names_that_give_no_sound_split_change_nothing(folder, files):
     data = read_dataset(folder(files))
     (note,) = data.notes
-    assert letters(data) == FIFTH and "every fifth" in note
+    assert letters(data) == FIFTH and "every fifth" in note and data.held_out == "test"
 
 
-def test_a_dated_trainval_that_may_hold_copies_of_val_gives_no_split(folder):
-    data = read_dataset(folder(yolo(trainval2007="abcd", val2007="d")))
-    assert [len(found) for found in data.splits.values()] == [4, 0, 1]
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        (
+            yolo(extra="a", train2017="bc", val2017="de"),
+            r"train2017, val2017 look like splits, but .*a\.jpg is in none",
+        ),
+        (lists(train2017="ab", val2017="c"), r"d\.jpg is in none of them\. Rename them"),
+        (lists(train2017="abc", val2017="dez"), r"val2017\.txt:3: there is no image named 'z'"),
+        (background(test2017="a") | yolo(train2017="bcde"), "none to score"),
+        (yolo(trainval2007="abcd", val2007="d"), "named d, which may be a copy"),
+        (background(bg="a") | yolo(x="bcde") | named(train="x bg", val="x"), "Take them out of val"),
+        (background(bg="a") | yolo(x="bcde") | named(train="x", val="x bg"), "Take them out of val"),
+        (background(bg="a") | yolo(x="b", y="c") | named(train="bg x", test="x y"), "Take them out of test"),
+        (yolo(x="ab", y="c") | named(train="x", val=""), r"a\.jpg: val names this and every other"),
+    ],
+)
+def test_splits_that_cannot_be_used_as_named_are_refused(folder, files, message):
+    with pytest.raises(UserError, match=message):
+        read_dataset(folder(files))
 
 
 def test_an_unlabelled_test_split_does_not_hide_the_images_held_out(folder):
-    data = read_dataset(folder(yolo(x="abcde") | {"images/y/f.jpg": None} | data_yaml(train="x", val="x", test="y")))
-    assert (letters(data), data.default_test_split) == (["abcd", "e", ""], "val")
+    data = read_dataset(folder(yolo(x="abcde") | {"images/y/f.jpg": None} | named(train="x", val="x", test="y")))
+    assert (letters(data), data.default_test_split, data.held_out) == (["abcd", "e", ""], "val", "val")
     assert [sample.name for sample in data.images("test")] == ["f"]
 
 

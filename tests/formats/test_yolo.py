@@ -98,9 +98,7 @@ def test_paths_may_start_with_the_name_of_the_dataset(folder):
 
 
 @pytest.mark.parametrize("split", ["val", "test"])
-@pytest.mark.parametrize(
-    "place", ["{root}/unmounted/images/{split}", "night/images/{split}", "../night/images/{split}"]
-)
+@pytest.mark.parametrize("place", ["{root}/gone/images/{split}", "night/images/{split}", "../night/images/{split}"])
 def test_a_missing_split_is_not_replaced_by_the_datasets_own(folder, split, place):
     root = folder(files("{}/train/a", "{}/val/b", "{}/test/c"))
     folder({"data.yaml": f"train: images/train\n{split}: {place.format(root=root, split=split)}"})

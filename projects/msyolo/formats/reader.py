@@ -50,7 +50,7 @@ def read_past_errors(root: Path, given: Sequence[str] | None, problems: Problems
     source, notes = recognise(root)
     layout = source.load(problems)
     notes += layout.notes
-    splits = standard_splits(layout, notes)
+    splits = standard_splits(layout.splits, notes)
     entries = list(dict.fromkeys(entry for found in splits.values() for entry in found))
     contents = read_contents(entries, layout, problems)
     splits = {split: [entry for entry in found if entry in contents] for split, found in splits.items()}
@@ -58,7 +58,10 @@ def read_past_errors(root: Path, given: Sequence[str] | None, problems: Problems
     if not kinds and not problems.errors:
         reasons = [f"it has the {source.format} layout, but no labelled object.", *problems.notes()]
         problems.error(root, None, " ".join(reasons))
-    unlabelled = {} if UNSPLIT in layout.splits or not kinds else keep_apart(splits, contents, notes, problems)
+    unlabelled: Splits = {}
+    held_out = "test" if UNSPLIT in layout.splits else None
+    if kinds and not held_out:
+        unlabelled, held_out = keep_apart(splits, contents, notes, problems)
 
     classes = Classes.of_dataset(layout.classes, kinds) if given is None else Classes(given)
     # Tiles of a dataset that only numbers its classes have those numbers as names, in another order.
@@ -78,7 +81,6 @@ def read_past_errors(root: Path, given: Sequence[str] | None, problems: Problems
     # A submission must use the images' own names, so the labelled images give way.
     bare = _samples(unlabelled, contents, indices, reserved=())
     labelled = _samples(splits, contents, indices, [sample.name for found in bare.values() for sample in found])
-    held_out = "test" if UNSPLIT in layout.splits else None
     return Dataset(root, source.folder, source.format, classes.names, labelled, notes, bare, held_out)
 
 

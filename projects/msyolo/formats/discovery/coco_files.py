@@ -17,7 +17,7 @@ from itertools import chain
 from pathlib import Path
 
 from msyolo.formats.discovery.folders import IMAGE_FOLDERS, LABEL_FOLDER
-from msyolo.formats.discovery.listing import files_beside_images, first, folders_under, names, subfolders
+from msyolo.formats.discovery.listing import files_beside_images, files_in, first, folders_under, subfolders
 from msyolo.formats.discovery.split_names import SPLIT_WORD, SPLIT_WORDS, UNSPLIT, split_of
 from msyolo.formats.text import LineError, quote, some
 
@@ -62,7 +62,7 @@ def _may_hold_labels(name: str) -> bool:
 
 def _candidates(folder: Path, depth: int) -> Iterator[Path]:
     per_image = set(files_beside_images(folder, ".json"))  # such as LabelMe's
-    for path in (folder / name for name in names(folder, ".json")):
+    for path in files_in(folder, ".json"):
         if path not in per_image and path.is_file():
             with path.open("rb") as file:
                 if _COCO_KEY.search(file.read(2**20)):

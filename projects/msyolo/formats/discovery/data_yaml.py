@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 
 import yaml
 
-from msyolo.formats.discovery import listing
+from msyolo.formats.discovery.listing import files_in
 from msyolo.formats.discovery.split_names import SPLIT_NAMES
 from msyolo.formats.problems import Problems
 from msyolo.formats.text import LineError, quote, read_bytes, read_text
@@ -20,7 +20,7 @@ _OPTIONAL = ("../valid/images", "../test/images", "test/images", "images/test")
 
 def find_yamls(root: Path) -> list[Path]:
     """The YAML files of a folder, without those that hold other settings."""
-    paths = [root / name for name in listing.names(root, SUFFIXES)]
+    paths = files_in(root, SUFFIXES)
     key = re.compile(rb"\b(names|train)\W?\s*:")
     return [path for path in paths if path.stem.casefold() == "data" or key.search(read_bytes(path))]
 
@@ -84,9 +84,7 @@ class DataYaml:
         """
         place, root = PurePosixPath(written.replace("\\", "/")), starts[-1]
         aliases = [alias for alias in ("..", "data", root.name, self._home) if alias and place.is_relative_to(alias)]
-        tried = [_join(start, str(place)) for start in starts] + [
-            _join(root, str(place.relative_to(each))) for each in aliases
-        ]
+        tried = [_join(start, place) for start in starts] + [_join(root, place.relative_to(each)) for each in aliases]
         for path in filter(os.path.exists, tried):
             return path
         remedy = f"Mount its drive, write the path from {root}, or remove this line."
@@ -94,5 +92,5 @@ class DataYaml:
         raise LineError(file, line, f"{quote(written)} is not at {places}. {remedy}")
 
 
-def _join(start: Path, place: str) -> Path:
+def _join(start: Path, place: str | PurePosixPath) -> Path:
     return Path(os.path.normpath(start / os.path.expanduser(place)))

@@ -14,12 +14,12 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from msyolo.formats.discovery.dated import dated_splits
 from msyolo.formats.discovery.layout import Entry, Layout, Parse, Source
 from msyolo.formats.discovery.listing import files_beside_images, files_under, first, names, subfolders
 from msyolo.formats.discovery.lists import find_lists, listed_splits
 from msyolo.formats.discovery.pairing import is_label_name, pair
 from msyolo.formats.discovery.split_names import SPLIT_NAMES, UNSPLIT
+from msyolo.formats.discovery.years import splits_by_year
 from msyolo.formats.problems import Problems
 from msyolo.imagery.images import IMAGE_SUFFIXES
 
@@ -56,7 +56,7 @@ class Folders(NamedTuple):
         if lists:
             return listed_splits(lists, [entry for entries in found.values() for entry in entries], problems)
         if UNSPLIT in found:
-            return dated_splits(self.root, self._list_folders(), found[UNSPLIT])
+            return splits_by_year(self.root, self._list_folders(), found[UNSPLIT], problems)
         self.warn_of_unused((), problems)
         return found
 

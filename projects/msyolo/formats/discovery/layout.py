@@ -32,7 +32,7 @@ class Layout:
     Attributes:
         splits: By the keys of `SPLIT_NAMES`, or all under `UNSPLIT` where the dataset has no split of its own.
         classes: Empty where only the label files tell.
-        negatives: Background images outside any split, which need no label file.
+        negatives: Background images that need no label file.
     """
 
     splits: dict[str, list[Entry]]

@@ -20,6 +20,10 @@ def names(folder: Path | None, suffixes: str | tuple[str, ...] = "") -> list[str
     return sorted(entry.name for entry in _scan(folder) if entry.name.lower().endswith(suffixes))
 
 
+def files_in(folder: Path | None, suffixes: str | tuple[str, ...]) -> list[Path]:
+    return [folder / name for name in names(folder, suffixes)] if folder else []
+
+
 def subfolders(folder: Path | None) -> dict[str, Path]:
     """The folders in a folder, by their lower-case names."""
     paths = sorted(entry.path for entry in _scan(folder) if entry.is_dir())
@@ -32,7 +36,7 @@ def first(found: Mapping[str, Path], wanted: Sequence[str]) -> Path | None:
 
 def child(folder: Path | None, *wanted: str) -> Path | None:
     """The first of the `wanted` lower-case names that the folder holds, in any letter case."""
-    return folder and first({name.casefold(): folder / name for name in names(folder, wanted)}, wanted)
+    return first({path.name.casefold(): path for path in files_in(folder, wanted)}, wanted)
 
 
 def folders_under(folder: Path | None, depth: int = 3) -> Iterator[Path]:
@@ -44,7 +48,7 @@ def folders_under(folder: Path | None, depth: int = 3) -> Iterator[Path]:
 
 
 def files_under(folder: Path | None, suffixes: str | tuple[str, ...]) -> Iterator[Path]:
-    return (each / name for each in folders_under(folder) for name in names(each, suffixes))
+    return (path for each in folders_under(folder) for path in files_in(each, suffixes))
 
 
 def stem(name: str) -> str:

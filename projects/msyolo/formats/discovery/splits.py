@@ -5,17 +5,16 @@ from collections.abc import Sequence
 from functools import cache
 
 from msyolo.formats.contents import Content
-from msyolo.formats.discovery.layout import TILE_NAME, Entry, Layout
+from msyolo.formats.discovery.layout import TILE_NAME, Entry
 from msyolo.formats.discovery.split_names import UNSPLIT
 from msyolo.formats.problems import Problems
 
 Splits = dict[str, list[Entry]]
 
 
-def standard_splits(layout: Layout, notes: list[str]) -> Splits:
-    found = layout.splits
+def standard_splits(found: Splits, notes: list[str]) -> Splits:
     if UNSPLIT in found:
-        return _hold_out(found[UNSPLIT], layout.negatives, notes)
+        return _hold_out(found[UNSPLIT], "test", notes)
     splits = {split: list(dict.fromkeys(found.get(split, []))) for split in ("train", "val", "test")}
     if not splits["train"] and found.get("trainval"):
         val = {entry.name for entry in splits["val"]}
@@ -27,42 +26,39 @@ def standard_splits(layout: Layout, notes: list[str]) -> Splits:
     return splits
 
 
-def keep_apart(splits: Splits, contents: dict[Entry, Content], notes: list[str], problems: Problems) -> Splits:
-    """Make the splits fit to train and score on, in place, and return those that are taken out for having no object.
+def keep_apart(
+    splits: Splits, contents: dict[Entry, Content], notes: list[str], problems: Problems
+) -> tuple[Splits, str | None]:
+    """Make the splits fit to train and score on, in place. Returns those with no object, and the one held out, if any.
 
-    An image that train shares with val or test leaves train, unless no object would be left to train on.
+    An image that train shares with val or test leaves train. A val or test that is train itself counts as absent.
     """
-
-    @cache
-    def real(folder: str) -> str:
-        return os.path.realpath(folder)  # `val` may be a link to `train`
-
-    def place(entry: Entry) -> tuple[str, str]:
-        folder, name = os.path.split(entry.image)
-        return real(folder), name
-
-    unlabelled = _take_unlabelled(splits, contents, notes)
-    scored = bool(splits["val"] or splits["test"])
-    for split in ("test", "val"):
-        shared = set(map(place, splits[split])).intersection(map(place, splits["train"]))
-        rest = [entry for entry in splits["train"] if place(entry) not in shared]
-        if _has_objects(rest, contents):
-            for entry in splits["train"]:
-                if place(entry) in shared:
-                    message = f"this image is in both train and {split}, so it is not trained on."
-                    problems.warn("Images that val or test names too are not trained on", entry.image, None, message)
-            splits["train"] = rest
-        elif shared:
-            splits[split] = [entry for entry in splits[split] if place(entry) not in shared]
-            notes.append(
-                f"The {split} split names every training image that has an object, "
-                f"so the training images are left out of it ({len(shared)})."
-            )
-    if scored and not _has_objects(splits["val"] + splits["test"], contents):
-        pool = {place(entry): entry for split in ("test", "val", "train") for entry in splits[split]}.values()
-        into = "val" if "test" in unlabelled else "test"
-        splits |= _hold_out(sorted(pool, key=lambda entry: entry.image), (), notes, into)
-    return unlabelled | _take_unlabelled(splits, contents, notes)
+    unlabelled = {split: found for split, found in splits.items() if found and not _has_objects(found, contents)}
+    for split, found in unlabelled.items():
+        notes.append(f"The {split} split has no labels, so its images ({len(found)}) are not trained on or scored.")
+        splits[split] = []
+    real = cache(os.path.realpath)  # `val` may be a link to `train`
+    place = {entry: (real(entry.image.parent), entry.image.name) for entry in contents}
+    scored = [split for split in ("test", "val") if splits[split]]
+    for split in scored if splits["train"] else ():
+        named = {place[entry] for entry in splits[split]}
+        if named == {place[entry] for entry in splits["train"]}:
+            notes.append(f"The {split} split is the train split again, so it is ignored.")
+            splits[split] = []
+            continue
+        shared = [entry for entry in splits["train"] if place[entry] in named]
+        splits["train"] = [entry for entry in splits["train"] if place[entry] not in named]
+        for entry in shared:
+            message = f"this image is in both train and {split}, so it is not trained on."
+            problems.warn("Images that val or test names too are not trained on", entry.image, None, message)
+        if shared and not _has_objects(splits["train"], contents):
+            message = f"{split} names this and every other training image that has an object. Take them out of {split}."
+            problems.error(shared[0].image, None, message)
+    if not scored or splits["val"] or splits["test"]:
+        return unlabelled, None
+    held_out = "val" if "test" in unlabelled else "test"
+    splits |= _hold_out(sorted(splits["train"], key=lambda entry: entry.image), held_out, notes)
+    return unlabelled, held_out
 
 
 def _has_objects(entries: Sequence[Entry], contents: dict[Entry, Content]) -> bool:
@@ -70,25 +66,13 @@ def _has_objects(entries: Sequence[Entry], contents: dict[Entry, Content]) -> bo
     return any(contents[entry].kinds for entry in entries)
 
 
-def _take_unlabelled(splits: Splits, contents: dict[Entry, Content], notes: list[str]) -> Splits:
-    taken = {split: found for split, found in splits.items() if found and not _has_objects(found, contents)}
-    for split, found in taken.items():
-        notes.append(f"The {split} split has no labels, so its images ({len(found)}) are not trained on or scored.")
-        splits[split] = []
-    return taken
-
-
-def _hold_out(images: Sequence[Entry], negatives: Sequence[Entry], notes: list[str], into: str = "test") -> Splits:
-    entries = [*images, *negatives]
-    unit = "tiled scene" if any(TILE_NAME.fullmatch(entry.name) for entry in entries) else "image"
-    notes.append(f"The dataset has no split of its own, so every fifth {unit} in sorted order is held out as {into}.")
-    fifths = _every_fifth(images) + _every_fifth(negatives)
-    held = set(fifths)
-    return {"train": [entry for entry in entries if entry not in held], "val": [], "test": []} | {into: fifths}
-
-
-def _every_fifth(entries: Sequence[Entry]) -> list[Entry]:
-    """Tiles of one scene overlap, so they stay together."""
+def _hold_out(entries: Sequence[Entry], into: str, notes: list[str]) -> Splits:
+    """Every fifth image. Tiles of one scene overlap, so they stay together."""
     units = [tile["scene"] if (tile := TILE_NAME.fullmatch(entry.name)) else entry for entry in entries]
+    unit = "image" if units == list(entries) else "tiled scene"
+    notes.append(f"The dataset has no split of its own, so every fifth {unit} in sorted order is held out as {into}.")
     held = set(list(dict.fromkeys(units))[4::5])
-    return [entry for entry, unit in zip(entries, units, strict=True) if unit in held]
+    splits: Splits = {"train": [], "val": [], "test": []}
+    for entry, own in zip(entries, units, strict=True):
+        splits[into if own in held else "train"].append(entry)
+    return splits

@@ -98,9 +98,8 @@ class _Document:
     def entries(self, root: Path, split: str, problems: Problems) -> list[Entry]:
         ids = sorted(self._images, key=lambda key: self._images[key][1]["file_name"])
         names = [self._images[key][1]["file_name"] for key in ids]
-        for key, name, image in zip(
-            ids, names, locate_images(root, self.path, split, names) if ids else (), strict=True
-        ):
+        images = locate_images(root, self.path, split, names) if names else []
+        for key, name, image in zip(ids, names, images, strict=True):
             line = self._images[key][0]
             if not image.is_file():
                 problems.error(self.path, line, f"there is no image {image}. Add it, or remove it from this file.")

@@ -4,16 +4,15 @@
     ground truth/001.txt           one `(x1,y1),(x2,y2),class` per line, in pixels, with classes from 1 to 10
     negative image set/001.jpg     optional; background, named `negative_001`
 
-No split is official. Every fifth positive image (005, 010, ...) is test, and so is every fifth negative one.
+No split is official. An image is test if its number divides by five (005, 010, ...), whichever others are there.
 """
 
 import re
 from pathlib import Path
 
-from msyolo.formats.discovery.layout import Layout, Size, Source
+from msyolo.formats.discovery.layout import Entry, Layout, Size, Source
 from msyolo.formats.discovery.listing import subfolders
 from msyolo.formats.discovery.pairing import pair
-from msyolo.formats.discovery.split_names import UNSPLIT
 from msyolo.formats.labels import Label, numbers, upright_corners
 from msyolo.formats.problems import Problems
 from msyolo.formats.text import LineError, quote, read_lines
@@ -40,9 +39,13 @@ def find(root: Path) -> list[Source]:
 
     def load(problems: Problems) -> Layout:
         positives = pair([top["positive image set"]], top[LABEL_FOLDER], ".txt", problems)
-        negatives = pair([top["negative image set"]], None, ".txt", problems) if "negative image set" in top else []
-        renamed = [entry._replace(name=f"negative_{entry.name}") for entry in negatives]
-        return Layout({UNSPLIT: positives}, _parse, CLASSES, negatives=renamed)
+        found = pair([top["negative image set"]], None, ".txt", problems) if "negative image set" in top else []
+        negatives = [entry._replace(name=f"negative_{entry.name}") for entry in found]
+        splits: dict[str, list[Entry]] = {"train": [], "test": []}
+        for entry in positives + negatives:
+            splits["test" if re.fullmatch(r"\d*[05]", entry.image.stem) else "train"].append(entry)
+        note = "NWPU VHR-10 has no official split, so every fifth image by number (005, 010, ...) is test."
+        return Layout(splits, _parse, CLASSES, [note], negatives)
 
     return [Source("nwpu", root, [top[LABEL_FOLDER]], load)]
 

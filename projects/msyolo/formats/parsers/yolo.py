@@ -16,7 +16,7 @@ from pathlib import Path
 from msyolo.formats.discovery.data_yaml import DataYaml, find_yamls
 from msyolo.formats.discovery.folders import IMAGE_FOLDERS, Folders, find_folders
 from msyolo.formats.discovery.layout import Entry, Layout, Size, Source
-from msyolo.formats.discovery.listing import child, first, names, stem, subfolders
+from msyolo.formats.discovery.listing import child, files_in, first, subfolders
 from msyolo.formats.discovery.pairing import pair
 from msyolo.formats.discovery.split_names import UNSPLIT
 from msyolo.formats.labels import Label, numbers, upright_corners
@@ -87,8 +87,7 @@ def _read_place(root: Path, place: Path, settings: DataYaml, label_name: str, pr
 
     @cache
     def label_files(images: Path) -> dict[str, Path]:
-        labels = _label_folder(root, images, label_name)
-        return {stem(name): labels / name for name in names(labels, ".txt")}
+        return {path.stem: path for path in files_in(_label_folder(root, images, label_name), ".txt")}
 
     def entry(line: int, text: str) -> Entry:
         image = settings.resolve(text, [place.parent, root], place, line)
