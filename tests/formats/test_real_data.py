@@ -5,7 +5,7 @@ import pytest
 from shapely import MultiPoint, Polygon
 
 from msyolo.errors import UserError
-from msyolo.formats import contents, quick_check, read_dataset, read_image
+from msyolo.formats import quick_check, read_dataset, read_image
 from msyolo.formats.check.checks import check
 
 
@@ -68,14 +68,3 @@ def test_geotiffs(shared_data):
     assert (pixels.min(), pixels.max()) == (0, 255)
     assert len(np.unique(pixels)) > 200
     assert read_image(shared_data / "geotiff/ms2.tif").shape == (300, 300, 3)
-
-
-@pytest.mark.parametrize("name", ["ssdd", "nwpu_vhr10_polygons.json"])
-def test_several_processes_read_what_one_does(shared_data, name, monkeypatch):
-    def read():
-        dataset = read_dataset(shared_data / name)
-        return dataset.notes, [(each.name, each.polygons.tolist(), each.labels.tolist()) for each in dataset.samples]
-
-    alone = read()
-    monkeypatch.setattr(contents, "_CHUNK", 100)
-    assert read() == alone

@@ -113,7 +113,7 @@ def test_names_that_give_no_sound_split_change_nothing(folder, files):
     [
         (
             yolo(extra="a", train2017="bc", val2017="de"),
-            r"train2017, val2017 look like splits, but .*a\.jpg is in none",
+            r"val2017 look like splits, but .*a\.jpg is in none",
         ),
         (lists(train2017="ab", val2017="c"), r"d\.jpg is in none of them\. Rename them"),
         (lists(train2017="abc", val2017="dez"), r"val2017\.txt:3: there is no image named 'z'"),

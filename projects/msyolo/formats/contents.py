@@ -1,23 +1,17 @@
 """Reading each image's header and label file, which is most of the cost of opening a dataset."""
 
 import math
-import multiprocessing
-import os
-import sys
 from collections.abc import Sequence
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from msyolo.formats.discovery.layout import Entry, Layout, Size
+from msyolo.formats.discovery.layout import Entry, Parse, Size
 from msyolo.formats.labels import Label, are_fractions
 from msyolo.formats.problems import Problems
 from msyolo.imagery.images import image_size
-
-_CHUNK = 1000
 
 
 class Content(NamedTuple):
@@ -28,40 +22,11 @@ class Content(NamedTuple):
     lines: tuple[int, ...]
 
 
-_inherited: list[Any] = []  # the entries and the layout, in a forked reader
-
-
-def read_contents(entries: Sequence[Entry], layout: Layout, problems: Problems) -> dict[Entry, Content]:
-    """The content of each entry whose image is readable.
-
-    Parsing holds the interpreter's lock, so a large dataset is shared among forked processes.
-    """
-    job = entries, layout
-    starts = range(0, len(entries), _CHUNK)
-    workers = min(len(os.sched_getaffinity(0)), len(starts) // 2, 8) if sys.platform == "linux" else 1
-    if workers < 2 or multiprocessing.current_process().daemon:
-        chunks = [_read_chunk(start, job) for start in starts]
-    else:
-        # A layout may hold a whole COCO file and closures. A fork inherits them, where a task would pickle them.
-        with ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _inherited.extend, (job,)) as pool:
-            chunks = list(pool.map(_read_chunk, starts))
-    contents = []
-    for read, found in chunks:
-        contents += read
-        problems += found
-    return {entry: content for entry, content in zip(entries, contents, strict=True) if content}
-
-
-def _read_chunk(start: int, job: Sequence[Any] = _inherited) -> tuple[list[Content | None], Problems]:
-    entries, layout = job
-    problems = Problems()
-    return [_read(entry, layout, problems) for entry in entries[start : start + _CHUNK]], problems
-
-
-def _read(entry: Entry, layout: Layout, problems: Problems) -> Content | None:
+def read_content(entry: Entry, parse: Parse, problems: Problems) -> Content | None:
+    """None where the image is unreadable. Its label file is parsed even then, so that one pass finds every problem."""
     _, image, path = entry
     size = problems.attempt(image, image_size, image)
-    found = (path and problems.attempt(path, layout.parse, path, image, size, problems)) or []
+    found = (path and problems.attempt(path, parse, path, image, size, problems)) or []
     if size is None:
         return None
     labels = _usable(found, image, path, problems) if path and found else []

@@ -8,7 +8,7 @@ import numpy as np
 
 from msyolo.errors import UserError
 from msyolo.formats.classes import Classes
-from msyolo.formats.contents import Content, read_contents
+from msyolo.formats.contents import Content, read_content
 from msyolo.formats.discovery.layout import Entry, Layout
 from msyolo.formats.discovery.recognition import recognise
 from msyolo.formats.discovery.split_names import UNSPLIT
@@ -51,8 +51,8 @@ def read_past_errors(root: Path, given: Sequence[str] | None, problems: Problems
     layout = source.load(problems)
     notes += layout.notes
     splits = standard_splits(layout.splits, notes)
-    entries = list(dict.fromkeys(entry for found in splits.values() for entry in found))
-    contents = read_contents(entries, layout, problems)
+    entries = dict.fromkeys(entry for found in splits.values() for entry in found)
+    contents = {entry: content for entry in entries if (content := read_content(entry, layout.parse, problems))}
     splits = {split: [entry for entry in found if entry in contents] for split, found in splits.items()}
     kinds = {kind for content in contents.values() for kind in content.kinds}
     if not kinds and not problems.errors:
