@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from msyolo.formats.discovery.layout import Entry, Parse, Size
+from msyolo.formats.discovery.layout import ImageFiles, Parse, Size
 from msyolo.formats.labels import Label, are_fractions
 from msyolo.formats.problems import Problems
 from msyolo.imagery.images import image_size
@@ -22,9 +22,9 @@ class Content(NamedTuple):
     lines: tuple[int, ...]
 
 
-def read_content(entry: Entry, parse: Parse, problems: Problems) -> Content | None:
+def read_content(item: ImageFiles, parse: Parse, problems: Problems) -> Content | None:
     """None where the image is unreadable. Its label file is parsed even then, so that one pass finds every problem."""
-    _, image, path = entry
+    _, image, path = item
     size = problems.attempt(image, image_size, image)
     found = (path and problems.attempt(path, parse, path, image, size, problems)) or []
     if size is None:

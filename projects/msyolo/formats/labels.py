@@ -48,7 +48,10 @@ def upright_corners(x1: float, y1: float, x2: float, y2: float) -> list[float]:
 
 
 def turned_corners(cx: float, cy: float, w: float, h: float, angle: float) -> list[float]:
-    """The corners of a box turned clockwise on screen by `angle` radians, as in `msyolo.geometry`."""
+    """The corners of a box turned clockwise on screen by `angle` radians.
+
+    This is `geometry.rbox_to_polygon` for one box, since reading and checking labels must not load torch.
+    """
     cos, sin = math.cos(angle), math.sin(angle)
     offsets = (-w / 2, -h / 2), (w / 2, -h / 2), (w / 2, h / 2), (-w / 2, h / 2)
     return [value for x, y in offsets for value in (cx + x * cos - y * sin, cy + x * sin + y * cos)]

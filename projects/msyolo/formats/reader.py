@@ -9,7 +9,7 @@ import numpy as np
 from msyolo.errors import UserError
 from msyolo.formats.classes import Classes
 from msyolo.formats.contents import Content, read_content
-from msyolo.formats.discovery.layout import Entry, Layout
+from msyolo.formats.discovery.layout import ImageFiles, Layout
 from msyolo.formats.discovery.recognition import recognise
 from msyolo.formats.discovery.split_names import UNSPLIT
 from msyolo.formats.discovery.splits import Splits, keep_apart, standard_splits
@@ -51,9 +51,9 @@ def read_past_errors(root: Path, given: Sequence[str] | None, problems: Problems
     layout = source.load(problems)
     notes += layout.notes
     splits = standard_splits(layout.splits, notes)
-    entries = dict.fromkeys(entry for found in splits.values() for entry in found)
-    contents = {entry: content for entry in entries if (content := read_content(entry, layout.parse, problems))}
-    splits = {split: [entry for entry in found if entry in contents] for split, found in splits.items()}
+    items = dict.fromkeys(item for found in splits.values() for item in found)
+    contents = {item: content for item in items if (content := read_content(item, layout.parse, problems))}
+    splits = {split: [item for item in found if item in contents] for split, found in splits.items()}
     kinds = {kind for content in contents.values() for kind in content.kinds}
     if not kinds and not problems.errors:
         reasons = [f"it has the {source.format} layout, but no labelled object.", *problems.notes()]
@@ -73,60 +73,60 @@ def read_past_errors(root: Path, given: Sequence[str] | None, problems: Problems
     unknown = {
         kind: f"unknown class {quote(str(kind))}. The known classes: {known}." for kind in kinds - indices.keys()
     }
-    for entry, content in contents.items() if unknown else ():
+    for item, content in contents.items() if unknown else ():
         for kind, line in zip(content.kinds, content.lines, strict=True):
             if kind in unknown:
-                problems.error(entry.label_file or root, line, unknown[kind])
-    _warn_of_entries(splits, layout, problems)
+                problems.error(item.label_file or root, line, unknown[kind])
+    _warn_of_images(splits, layout, problems)
     # A submission must use the images' own names, so the labelled images give way.
     bare = _samples(unlabelled, contents, indices, reserved=())
     labelled = _samples(splits, contents, indices, [sample.name for found in bare.values() for sample in found])
     return Dataset(root, source.folder, source.format, classes.names, labelled, notes, bare, held_out)
 
 
-def _warn_of_entries(splits: Splits, layout: Layout, problems: Problems) -> None:
+def _warn_of_images(splits: Splits, layout: Layout, problems: Problems) -> None:
     negatives, in_both = set(layout.negatives), set(splits["val"]) & set(splits["test"])
-    for entry in dict.fromkeys(entry for found in splits.values() for entry in found):
-        if entry.label_file is None and entry not in negatives:
+    for item in dict.fromkeys(item for found in splits.values() for item in found):
+        if item.label_file is None and item not in negatives:
             message = "this image has no label file, so it counts as background."
-            problems.warn("Images with no label file count as background", entry.image, None, message)
-        if entry in in_both:
+            problems.warn("Images with no label file count as background", item.image, None, message)
+        if item in in_both:
             message = "this image is in both val and test."
-            problems.warn("Some images are in both val and test", entry.image, None, message)
+            problems.warn("Some images are in both val and test", item.image, None, message)
 
 
 def _samples(
-    splits: Splits, contents: dict[Entry, Content], indices: dict[str | int, int], reserved: Iterable[str]
+    splits: Splits, contents: dict[ImageFiles, Content], indices: dict[str | int, int], reserved: Iterable[str]
 ) -> dict[str, list[Sample]]:
     samples = {}
-    for entry, name in _unique_names(splits, reserved).items():
-        size, polygons, kinds, difficult, lines = contents[entry]
+    for item, name in _unique_names(splits, reserved).items():
+        size, polygons, kinds, difficult, lines = contents[item]
         known = [row for row, kind in enumerate(kinds) if kind in indices]
-        samples[entry] = Sample(
+        samples[item] = Sample(
             name,
-            entry.image,
+            item.image,
             *size,
             polygons.take(known, 0),
             np.array([indices[kinds[row]] for row in known], np.int64),
             np.array([difficult[row] for row in known], np.bool_),
-            entry.label_file,
+            item.label_file,
             [lines[row] for row in known],
         )
-    return {split: [samples[entry] for entry in found] for split, found in splits.items()}
+    return {split: [samples[item] for item in found] for split, found in splits.items()}
 
 
-def _unique_names(splits: Splits, reserved: Iterable[str]) -> dict[Entry, str]:
-    """Each entry's own name where that is unique, and else `<split>_<name>`, numbered if need be."""
-    split_of = {entry: split for split, found in splits.items() for entry in found}
-    counts = Counter([*reserved, *(entry.name for entry in split_of)])
+def _unique_names(splits: Splits, reserved: Iterable[str]) -> dict[ImageFiles, str]:
+    """Each item's own name where that is unique, and else `<split>_<name>`, numbered if need be."""
+    split_of = {item: split for split, found in splits.items() for item in found}
+    counts = Counter([*reserved, *(item.name for item in split_of)])
     repeats: Counter[str] = Counter()
     taken = set(counts)
     names = {}
-    for entry, split in split_of.items():
-        name, base = entry.name, f"{split}_{entry.name}"
-        while counts[entry.name] > 1 and name in taken:
+    for item, split in split_of.items():
+        name, base = item.name, f"{split}_{item.name}"
+        while counts[item.name] > 1 and name in taken:
             repeats[base] += 1
             name = f"{base}_{repeats[base]}" if repeats[base] > 1 else base
         taken.add(name)
-        names[entry] = name
+        names[item] = name
     return names

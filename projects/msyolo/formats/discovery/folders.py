@@ -14,7 +14,7 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from msyolo.formats.discovery.layout import Entry, Layout, Parse, Source
+from msyolo.formats.discovery.layout import ImageFiles, Layout, Parse, Source
 from msyolo.formats.discovery.listing import files_beside_images, files_under, first, names, subfolders
 from msyolo.formats.discovery.lists import find_lists, listed_splits
 from msyolo.formats.discovery.pairing import is_label_name, pair
@@ -50,17 +50,17 @@ class Folders(NamedTuple):
         paths = (path for labels in self.labels for path in find(labels, self.suffix) if is_label_name(path.name))
         return islice(paths, _EXAMPLES)
 
-    def splits(self, problems: Problems) -> dict[str, list[Entry]]:
+    def splits(self, problems: Problems) -> dict[str, list[ImageFiles]]:
         lists = next(filter(None, map(find_lists, self._list_folders())), {})
         found = {split: pair(*both, self.suffix, problems, bool(lists)) for split, both in self.pairs.items()}
         if lists:
-            return listed_splits(lists, [entry for entries in found.values() for entry in entries], problems)
+            return listed_splits(lists, [item for items in found.values() for item in items], problems)
         if UNSPLIT in found:
             return splits_by_year(self.root, self._list_folders(), found[UNSPLIT], problems)
         self.warn_of_unused((), problems)
         return found
 
-    def warn_of_unused(self, read: Iterable[Entry], problems: Problems) -> None:
+    def warn_of_unused(self, read: Iterable[ImageFiles], problems: Problems) -> None:
         """Images that lie beside the splits' folders, as in `images/`, `images/extra/` or `extra/images/`.
 
         `read` are the images that a YAML file placed, whose folders are in a split too.
@@ -69,7 +69,7 @@ class Folders(NamedTuple):
         shared = first(top, IMAGE_FOLDERS)
         others = [*subfolders(shared).values(), *(first(subfolders(path), IMAGE_FOLDERS) for path in top.values())]
         used = {path for images, _ in self.pairs.values() for path in images}
-        used |= {entry.image.parent for entry in read}
+        used |= {item.image.parent for item in read}
         for folder in filter(None, [shared, *others]):
             if folder not in used and (loose := names(folder, IMAGE_SUFFIXES)):
                 message = f"the images directly in this folder are in no split, and are left out ({len(loose)})."
@@ -81,8 +81,8 @@ class Folders(NamedTuple):
     def loaded_by(self, format_name: str, load: Callable[[Problems], Layout]) -> Source:
         paths = list(self.examples()) if self.beside else self.labels[:1]
         match = None if self.beside else LABEL_FOLDER.fullmatch(self.label_name.casefold())
-        spare = bool(match and match["variant"])
-        return Source(format_name, self.root, paths, load, spare)
+        secondary = bool(match and match["variant"])
+        return Source(format_name, self.root, paths, load, secondary)
 
     @property
     def label_name(self) -> str:

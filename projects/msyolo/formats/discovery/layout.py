@@ -15,7 +15,9 @@ TILE_NAME = re.compile(r"(?P<scene>.+)__[\d.]+__\d+___\d+")
 Size = tuple[int, int]
 
 
-class Entry(NamedTuple):
+class ImageFiles(NamedTuple):
+    """An image and its label file, before either is read."""
+
     name: str
     image: Path
     label_file: Path | None
@@ -35,11 +37,11 @@ class Layout:
         negatives: Background images that need no label file.
     """
 
-    splits: dict[str, list[Entry]]
+    splits: dict[str, list[ImageFiles]]
     parse: Parse
     classes: Sequence[str] = ()
     notes: list[str] = field(default_factory=list)
-    negatives: Sequence[Entry] = ()
+    negatives: Sequence[ImageFiles] = ()
 
 
 class Source(NamedTuple):
@@ -47,14 +49,14 @@ class Source(NamedTuple):
 
     Attributes:
         paths: The label folders or files that choose it over the folder's other sources.
-        spare: Whether any other source goes first, as `labels/` goes before `labels_old/`.
+        secondary: Whether any other source goes first, as `labels/` goes before `labels_old/`.
     """
 
     format: str
     folder: Path
     paths: Sequence[Path]
     load: Callable[[Problems], Layout]
-    spare: bool = False
+    secondary: bool = False
 
 
 def check_size(

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path, PureWindowsPath
 
-from msyolo.formats.discovery.layout import Entry
+from msyolo.formats.discovery.layout import ImageFiles
 from msyolo.formats.discovery.listing import child, stem
 from msyolo.formats.discovery.split_names import SPLIT_NAMES
 from msyolo.formats.problems import Problems
@@ -18,27 +18,29 @@ def find_lists(folder: Path | None) -> dict[str, Path]:
     return {split: path for split, path in found.items() if path}
 
 
-def listed_splits(lists: dict[str, Path], entries: Sequence[Entry], problems: Problems) -> dict[str, list[Entry]]:
-    """The entries that each split's list names, one a line: by stem, file name or path."""
+def listed_splits(
+    lists: dict[str, Path], items: Sequence[ImageFiles], problems: Problems
+) -> dict[str, list[ImageFiles]]:
+    """The items that each split's list names, one a line: by stem, file name or path."""
     by_name = defaultdict(list)
-    for entry in entries:
-        by_name[fold(entry.name)].append(entry)
-    for entry in [entry for found in by_name.values() if found[1:] for entry in found]:
-        by_name[fold(f"{entry.image.parent.name}/{entry.name}")].append(entry)
+    for item in items:
+        by_name[fold(item.name)].append(item)
+    for item in [item for found in by_name.values() if found[1:] for item in found]:
+        by_name[fold(f"{item.image.parent.name}/{item.name}")].append(item)
 
-    def read(path: Path) -> list[Entry]:
-        return problems.each(path, lambda row: _listed_entry(by_name, path, *row), read_lines(path))
+    def read(path: Path) -> list[ImageFiles]:
+        return problems.each(path, lambda row: _listed_image(by_name, path, *row), read_lines(path))
 
     splits = {split: problems.attempt(path, read, path) or [] for split, path in lists.items()}
-    used = {entry for found in splits.values() for entry in found}
-    for entry in entries:
-        if entry not in used:
+    used = {item for found in splits.values() for item in found}
+    for item in items:
+        if item not in used:
             message = f"no list in {next(iter(lists.values())).parent} names this image, so it is left out."
-            problems.warn("Images that no list names are left out", entry.image, None, message)
+            problems.warn("Images that no list names are left out", item.image, None, message)
     return splits
 
 
-def _listed_entry(by_name: dict[str, list[Entry]], path: Path, line: int, text: str) -> Entry:
+def _listed_image(by_name: dict[str, list[ImageFiles]], path: Path, line: int, text: str) -> ImageFiles:
     name = text.replace("\\", "/").rpartition("/")[2]
     name = stem(name) if fold(name) not in by_name and name.lower().endswith((*IMAGE_SUFFIXES, ".xml")) else name
     found = by_name.get(fold(name), [])
@@ -46,7 +48,7 @@ def _listed_entry(by_name: dict[str, list[Entry]], path: Path, line: int, text: 
         raise LineError(path, line, f"there is no image named {quote(name)}. Add it, or remove this line.")
     if found[1:]:
         found = by_name.get(fold(f"{PureWindowsPath(text).parent.name}/{name}"), found)
-        found = [entry for entry in found if entry.name == name]
+        found = [item for item in found if item.name == name]
     if len(found) != 1:
         raise LineError(path, line, f"several images are named {quote(name)}. Write the folder too, as in a/{name}.")
     return found[0]

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from msyolo.formats.discovery.layout import Entry
+from msyolo.formats.discovery.layout import ImageFiles
 from msyolo.formats.discovery.listing import files_beside_images, files_under, names, stem, subfolders
 from msyolo.formats.discovery.split_names import SPLIT_WORDS
 from msyolo.formats.problems import Problems
@@ -20,7 +20,7 @@ def is_label_name(name: str) -> bool:
 
 def pair(
     images: Sequence[Path], labels: Path | None, suffix: str, problems: Problems, listed: bool = False
-) -> list[Entry]:
+) -> list[ImageFiles]:
     """Each image with its label file, if any; then likewise in the subfolders that both sides have.
 
     A label file with no image is an error, unless lists say which files count or it may be a stray among the images.
@@ -29,8 +29,9 @@ def pair(
     label_files = _by_stem([labels] if labels else [], suffix, problems)
     # Windows and macOS pair a.txt with A.jpg, so such data exists.
     loose = {fold(name): path for name, path in label_files.items() if name not in image_files}
-    entries = [
-        Entry(name, image, label_files.get(name) or loose.pop(fold(name), None)) for name, image in image_files.items()
+    items = [
+        ImageFiles(name, image, label_files.get(name) or loose.pop(fold(name), None))
+        for name, image in image_files.items()
     ]
     beside = labels in images
     for path in loose.values():
@@ -45,13 +46,13 @@ def pair(
     inner_images = [found for folder in images for found in subfolders(folder).items()]
     for name, inner in inner_images:
         if name in twins and (not beside or any(files_beside_images(inner, suffix))):
-            entries += pair([inner], twins[name], suffix, problems, listed)
+            items += pair([inner], twins[name], suffix, problems, listed)
         elif any(files_under(inner, IMAGE_SUFFIXES)):
             _leave_out(inner, "this folder of images has no folder of labels", problems)
     for name in sorted(twins.keys() - dict(inner_images).keys()):
         if any(files_under(twins[name], suffix)):
             _leave_out(twins[name], "this folder of labels has no folder of images", problems)
-    return entries
+    return items
 
 
 def _leave_out(path: Path, reason: str, problems: Problems) -> None:

@@ -41,7 +41,7 @@ def recognise(path: Path) -> tuple[Source, list[str]]:
             return yolo.of_yaml(path), []
         raise UserError(f"{path} is a file, but not a COCO .json or a YOLO .yaml. Give the dataset's folder.")
     found = found or _search(path)
-    usual = [source for source in found if not source.spare] or found
+    usual = [source for source in found if not source.secondary] or found
     if usual[1:]:
         choices = "".join(f"\n  {source.format}: {source.paths[0]}" for source in usual)
         raise UserError(

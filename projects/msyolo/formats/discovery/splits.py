@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from functools import cache
 
 from msyolo.formats.contents import Content
-from msyolo.formats.discovery.layout import TILE_NAME, Entry
+from msyolo.formats.discovery.layout import TILE_NAME, ImageFiles
 from msyolo.formats.discovery.split_names import UNSPLIT
 from msyolo.formats.problems import Problems
 
-Splits = dict[str, list[Entry]]
+Splits = dict[str, list[ImageFiles]]
 
 
 def standard_splits(found: Splits, notes: list[str]) -> Splits:
@@ -17,17 +17,17 @@ def standard_splits(found: Splits, notes: list[str]) -> Splits:
         return _hold_out(found[UNSPLIT], "test", notes)
     splits = {split: list(dict.fromkeys(found.get(split, []))) for split in ("train", "val", "test")}
     if not splits["train"] and found.get("trainval"):
-        val = {entry.name for entry in splits["val"]}
-        splits["train"] = [entry for entry in dict.fromkeys(found["trainval"]) if entry.name not in val]
+        val = {item.name for item in splits["val"]}
+        splits["train"] = [item for item in dict.fromkeys(found["trainval"]) if item.name not in val]
         notes.append(f"The train split is trainval{', less the images named in val' if val else ''}.")
-    named = {entry.name for entries in splits.values() for entry in entries}
-    if left := {entry.name for entry in found.get("trainval", ())} - named:
+    named = {item.name for items in splits.values() for item in items}
+    if left := {item.name for item in found.get("trainval", ())} - named:
         notes.append(f"Images that are in trainval, but in neither train nor val, are left out ({len(left)}).")
     return splits
 
 
 def keep_apart(
-    splits: Splits, contents: dict[Entry, Content], notes: list[str], problems: Problems
+    splits: Splits, contents: dict[ImageFiles, Content], notes: list[str], problems: Problems
 ) -> tuple[Splits, str | None]:
     """Make the splits fit to train and score on, in place. Returns those with no object, and the one held out, if any.
 
@@ -38,41 +38,41 @@ def keep_apart(
         notes.append(f"The {split} split has no labels, so its images ({len(found)}) are not trained on or scored.")
         splits[split] = []
     real = cache(os.path.realpath)  # `val` may be a link to `train`
-    place = {entry: (real(entry.image.parent), entry.image.name) for entry in contents}
+    place = {item: (real(item.image.parent), item.image.name) for item in contents}
     scored = [split for split in ("test", "val") if splits[split]]
     for split in scored if splits["train"] else ():
-        named = {place[entry] for entry in splits[split]}
-        if named == {place[entry] for entry in splits["train"]}:
+        named = {place[item] for item in splits[split]}
+        if named == {place[item] for item in splits["train"]}:
             notes.append(f"The {split} split is the train split again, so it is ignored.")
             splits[split] = []
             continue
-        shared = [entry for entry in splits["train"] if place[entry] in named]
-        splits["train"] = [entry for entry in splits["train"] if place[entry] not in named]
-        for entry in shared:
+        shared = [item for item in splits["train"] if place[item] in named]
+        splits["train"] = [item for item in splits["train"] if place[item] not in named]
+        for item in shared:
             message = f"this image is in both train and {split}, so it is not trained on."
-            problems.warn("Images that val or test names too are not trained on", entry.image, None, message)
+            problems.warn("Images that val or test names too are not trained on", item.image, None, message)
         if shared and not _has_objects(splits["train"], contents):
             message = f"{split} names this and every other training image that has an object. Take them out of {split}."
             problems.error(shared[0].image, None, message)
     if not scored or splits["val"] or splits["test"]:
         return unlabelled, None
     held_out = "val" if "test" in unlabelled else "test"
-    splits |= _hold_out(sorted(splits["train"], key=lambda entry: entry.image), held_out, notes)
+    splits |= _hold_out(sorted(splits["train"], key=lambda item: item.image), held_out, notes)
     return unlabelled, held_out
 
 
-def _has_objects(entries: Sequence[Entry], contents: dict[Entry, Content]) -> bool:
+def _has_objects(items: Sequence[ImageFiles], contents: dict[ImageFiles, Content]) -> bool:
     """The objects decide, not the files: tiling tools write empty label files for an unlabelled test set."""
-    return any(contents[entry].kinds for entry in entries)
+    return any(contents[item].kinds for item in items)
 
 
-def _hold_out(entries: Sequence[Entry], into: str, notes: list[str]) -> Splits:
+def _hold_out(items: Sequence[ImageFiles], into: str, notes: list[str]) -> Splits:
     """Every fifth image. Tiles of one scene overlap, so they stay together."""
-    units = [tile["scene"] if (tile := TILE_NAME.fullmatch(entry.name)) else entry for entry in entries]
-    unit = "image" if units == list(entries) else "tiled scene"
+    units = [tile["scene"] if (tile := TILE_NAME.fullmatch(item.name)) else item for item in items]
+    unit = "image" if units == list(items) else "tiled scene"
     notes.append(f"The dataset has no split of its own, so every fifth {unit} in sorted order is held out as {into}.")
     held = set(list(dict.fromkeys(units))[4::5])
     splits: Splits = {"train": [], "val": [], "test": []}
-    for entry, own in zip(entries, units, strict=True):
-        splits[into if own in held else "train"].append(entry)
+    for item, own in zip(items, units, strict=True):
+        splits[into if own in held else "train"].append(item)
     return splits

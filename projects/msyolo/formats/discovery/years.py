@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
-from msyolo.formats.discovery.layout import Entry
+from msyolo.formats.discovery.layout import ImageFiles
 from msyolo.formats.discovery.listing import files_in
 from msyolo.formats.discovery.lists import listed_splits
 from msyolo.formats.discovery.split_names import SPLIT_NAMES, SPLIT_WORD, UNSPLIT, split_of
@@ -16,18 +16,18 @@ _WITH_YEAR = re.compile(rf"{SPLIT_WORD.pattern}[-_]?(19|20)\d\d", re.IGNORECASE)
 
 
 def splits_by_year(
-    root: Path, list_folders: Iterable[Path | None], entries: list[Entry], problems: Problems
-) -> dict[str, list[Entry]]:
+    root: Path, list_folders: Iterable[Path | None], items: list[ImageFiles], problems: Problems
+) -> dict[str, list[ImageFiles]]:
     """The splits that lists or else the images' folders give. Without both sides of a split, all are `UNSPLIT`."""
     named = defaultdict(list)
-    for entry in entries:
-        named[next(filter(_WITH_YEAR.fullmatch, entry.image.parts[len(root.parts) : -1]), "")].append(entry)
-    labels = {entry.label_file for entry in entries}
+    for item in items:
+        named[next(filter(_WITH_YEAR.fullmatch, item.image.parts[len(root.parts) : -1]), "")].append(item)
+    labels = {item.label_file for item in items}
     for folder in list_folders:
         lists = {path.stem: path for path in files_in(folder, ".txt") if path not in labels}
         if _divide(lists := {name: path for name, path in lists.items() if _WITH_YEAR.fullmatch(name)}):
-            return _joined(root, listed_splits(lists, entries, problems), entries)
-    return _joined(root, named, entries) if _divide(named) else {UNSPLIT: entries}
+            return _joined(root, listed_splits(lists, items, problems), items)
+    return _joined(root, named, items) if _divide(named) else {UNSPLIT: items}
 
 
 def _divide(names: Iterable[str]) -> bool:
@@ -35,13 +35,13 @@ def _divide(names: Iterable[str]) -> bool:
     return bool(splits & {"train", "trainval"} and splits & {"val", "test"})
 
 
-def _joined(root: Path, named: dict[str, list[Entry]], entries: list[Entry]) -> dict[str, list[Entry]]:
+def _joined(root: Path, named: dict[str, list[ImageFiles]], items: list[ImageFiles]) -> dict[str, list[ImageFiles]]:
     train, val, test, trainval = (
-        [entry for name, found in named.items() if split_of(name) == split for entry in found] for split in SPLIT_NAMES
+        [item for name, found in named.items() if split_of(name) == split for item in found] for split in SPLIT_NAMES
     )
-    if unplaced := set(entries).difference(train, val, test, trainval):
-        problem = f"{min(entry.image for entry in unplaced)} is in none of them"
-    elif twice := {entry.name for entry in set(trainval) - set(val)} & {entry.name for entry in val}:
+    if unplaced := set(items).difference(train, val, test, trainval):
+        problem = f"{min(item.image for item in unplaced)} is in none of them"
+    elif twice := {item.name for item in set(trainval) - set(val)} & {item.name for item in val}:
         problem = f"trainval and val each have a file named {min(twice)}, which may be a copy"
     elif not (_has_labels(train + trainval) and _has_labels(val + test)):
         problem = "they leave no labels to train on, or none to score"
@@ -51,5 +51,5 @@ def _joined(root: Path, named: dict[str, list[Entry]], entries: list[Entry]) -> 
     raise LineError(root, None, f"{some(sorted(filter(None, named)))} look like splits, but {problem}. {remedy}")
 
 
-def _has_labels(entries: list[Entry]) -> bool:
-    return any(path and path.stat().st_size for _, _, path in entries)
+def _has_labels(items: list[ImageFiles]) -> bool:
+    return any(path and path.stat().st_size for _, _, path in items)

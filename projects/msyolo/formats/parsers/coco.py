@@ -22,7 +22,7 @@ import cv2
 import numpy as np
 
 from msyolo.formats.discovery.coco_files import families, family_of, locate_images
-from msyolo.formats.discovery.layout import Entry, Layout, Size, Source, check_size
+from msyolo.formats.discovery.layout import ImageFiles, Layout, Size, Source, check_size
 from msyolo.formats.discovery.listing import stem
 from msyolo.formats.labels import Label, difficulty, numbers, turned_corners
 from msyolo.formats.problems import Problems
@@ -38,7 +38,9 @@ def find(root: Path) -> list[Source]:
     """A source for each family of files. `instances_*` goes first, and then the family with the most splits."""
     found = families(root)
     ranks = [(next(iter(files.values())).name.startswith("instances"), len(files)) for files in found]
-    return [_source(root, files)._replace(spare=rank < max(ranks)) for files, rank in zip(found, ranks, strict=True)]
+    return [
+        _source(root, files)._replace(secondary=rank < max(ranks)) for files, rank in zip(found, ranks, strict=True)
+    ]
 
 
 def of_file(path: Path) -> Source:
@@ -54,7 +56,7 @@ def _load(root: Path, files: dict[str, Path], problems: Problems) -> Layout:
     for split, path in files.items():
         if document := problems.attempt(path, _Document, path, problems):
             documents[path] = document
-            splits[split] = problems.attempt(path, document.entries, root, split, problems) or []
+            splits[split] = problems.attempt(path, document.image_files, root, split, problems) or []
     classes = [name for document in documents.values() for name in document.classes()]
     notes = [f"The labels are read from {', '.join(str(path.relative_to(root)) for path in files.values())}."]
     return Layout(splits, lambda path, *rest: documents[path].parse(*rest), classes, notes if len(files) > 1 else [])
@@ -95,7 +97,7 @@ class _Document:
         ordered = sorted(items, key=lambda key: (len(key), key))
         return [items[key]["name"].strip() for key in ordered if key in used or items[key]["name"] not in groups]
 
-    def entries(self, root: Path, split: str, problems: Problems) -> list[Entry]:
+    def image_files(self, root: Path, split: str, problems: Problems) -> list[ImageFiles]:
         ids = sorted(self._images, key=lambda key: self._images[key][1]["file_name"])
         names = [self._images[key][1]["file_name"] for key in ids]
         images = locate_images(root, self.path, split, names) if names else []
@@ -105,7 +107,7 @@ class _Document:
                 problems.error(self.path, line, f"there is no image {image}. Add it, or remove it from this file.")
             elif self._ids.setdefault(image, key) != key:
                 problems.error(self.path, line, f"{quote(name)} is {image}, which another entry names too.")
-        return [Entry(stem(image.name) or image.name, image, self.path) for image in self._ids]
+        return [ImageFiles(stem(image.name) or image.name, image, self.path) for image in self._ids]
 
     def parse(self, image: Path, size: Size | None, problems: Problems) -> list[Label]:
         key = self._ids[image]
@@ -125,6 +127,7 @@ class _Document:
             raise LineError(self.path, line, f"{_named(item)}: {error.args[2]}") from None
 
     def _corners(self, line: int, item: dict[str, Any]) -> list[float]:
+        """OpenCV finds the rectangle: `geometry.polygon_to_rbox` loads torch, and its work is cubic in the points."""
         outline = item.get("segmentation")
         parts = (
             [] if not isinstance(outline, list) else outline if all(isinstance(p, list) for p in outline) else [outline]

@@ -51,7 +51,7 @@ def find(root: Path) -> list[Source]:
     if not labels and {"annotations", "jpegimages-trainval"} <= top.keys():
         labels = {"dior": top["annotations"]}
     return [
-        Folders(root, ".xml", {UNSPLIT: (images, path)}).source(name, voc.parse, CLASSES)._replace(spare=index > 0)
+        Folders(root, ".xml", {UNSPLIT: (images, path)}).source(name, voc.parse, CLASSES)._replace(secondary=index > 0)
         for index, (name, path) in enumerate(labels.items())
         if images
     ]

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from msyolo.formats.discovery.data_yaml import DataYaml, find_yamls
 from msyolo.formats.discovery.folders import IMAGE_FOLDERS, Folders, find_folders
-from msyolo.formats.discovery.layout import Entry, Layout, Size, Source
+from msyolo.formats.discovery.layout import ImageFiles, Layout, Size, Source
 from msyolo.formats.discovery.listing import child, files_in, first, subfolders
 from msyolo.formats.discovery.pairing import pair
 from msyolo.formats.discovery.split_names import UNSPLIT
@@ -36,7 +36,7 @@ def sources(folders: Folders) -> list[Source]:
         plain._replace(
             paths=[*plain.paths, path] if usual == [path] else [path],
             load=partial(_load, folders.root, folders, path),
-            spare=plain.spare or path not in usual,
+            secondary=plain.secondary or path not in usual,
         )
         for path in yamls
     ] or [plain]
@@ -53,7 +53,7 @@ def of_yaml(path: Path) -> Source:
 
 def _load(root: Path, folders: Folders | None, yaml_path: Path | None, problems: Problems) -> Layout:
     label_name = folders.label_name if folders else "labels"
-    splits: dict[str, list[Entry]] = {}
+    splits: dict[str, list[ImageFiles]] = {}
     classes = []
     if yaml_path:
         settings = DataYaml(yaml_path)
@@ -61,11 +61,11 @@ def _load(root: Path, folders: Folders | None, yaml_path: Path | None, problems:
         for split, place in settings.places(root, problems):
             splits.setdefault(split, []).extend(_read_place(root, place, settings, label_name, problems))
     if folders and splits:
-        train = {entry.image for entry in splits.get("train", ())}
+        train = {item.image for item in splits.get("train", ())}
         for split, both in folders.pairs.items():
             if split not in (*splits, UNSPLIT):
-                splits[split] = [entry for entry in pair(*both, ".txt", problems) if entry.image not in train]
-        folders.warn_of_unused([entry for found in splits.values() for entry in found], problems)
+                splits[split] = [item for item in pair(*both, ".txt", problems) if item.image not in train]
+        folders.warn_of_unused([item for found in splits.values() for item in found], problems)
     elif folders:
         splits = folders.splits(problems)
     classes = classes or _listed_names([root, *(folders.labels if folders else ())], label_name)
@@ -79,7 +79,7 @@ def _listed_names(folders: Sequence[Path], label_name: str) -> list[str]:
     return []
 
 
-def _read_place(root: Path, place: Path, settings: DataYaml, label_name: str, problems: Problems) -> list[Entry]:
+def _read_place(root: Path, place: Path, settings: DataYaml, label_name: str, problems: Problems) -> list[ImageFiles]:
     """The images of a folder, or of a list that has one path a line."""
     if place.is_dir():
         images = first(subfolders(place), IMAGE_FOLDERS) or place
@@ -89,11 +89,11 @@ def _read_place(root: Path, place: Path, settings: DataYaml, label_name: str, pr
     def label_files(images: Path) -> dict[str, Path]:
         return {path.stem: path for path in files_in(_label_folder(root, images, label_name), ".txt")}
 
-    def entry(line: int, text: str) -> Entry:
+    def item(line: int, text: str) -> ImageFiles:
         image = settings.resolve(text, [place.parent, root], place, line)
-        return Entry(image.stem, image, label_files(image.parent).get(image.stem))
+        return ImageFiles(image.stem, image, label_files(image.parent).get(image.stem))
 
-    return problems.attempt(place, problems.each, place, lambda row: entry(*row), read_lines(place)) or []
+    return problems.attempt(place, problems.each, place, lambda row: item(*row), read_lines(place)) or []
 
 
 def _label_folder(root: Path, images: Path, label_name: str) -> Path:
