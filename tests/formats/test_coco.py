@@ -111,6 +111,12 @@ def test_images_lie_in_a_usual_folder_or_the_only_one_that_has_them_all(folder, 
     assert [sample.image.parent for sample in read_dataset(root).samples] == [root / images] * 2
 
 
+def test_a_splits_folder_goes_before_a_shared_one_and_that_before_any_other(folder):
+    images = ["images/a.jpg", "train_images/a.jpg", "drawn/train/a.jpg", "drawn/val/a.jpg"]
+    root = folder(dict.fromkeys(images) | {"train.json": coco(), "val.json": coco()})
+    assert [sample.image.parent for sample in read_dataset(root).samples] == [root / "train_images", root / "images"]
+
+
 def test_two_folders_that_fit_equally_are_named(folder):
     with pytest.raises(UserError, match=r"any of .*night, .*sar\. Write the images' folder"):
         read_dataset(folder({"sar/a.jpg": None, "night/a.jpg": None, "set.json": coco()}))

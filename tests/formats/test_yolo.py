@@ -128,6 +128,7 @@ def test_images_outside_the_split_folders_are_noted(folder, settings, outside):
         ({"data.yaml": "nc: 1\nnames: a: b"}, r"data\.yaml:2: cannot read the YAML"),
         ({"data.yaml": "names: {1: a, 2: b}"}, r"data\.yaml:1: `names`"),
         ({"data.yaml": "train: {a: b}"}, r"data\.yaml:1: `train`"),
+        ({"data.yaml": "train: images\nval: ../images"}, r"data\.yaml:2: .* is not at "),
         ({"data.yaml": "- a"}, r"data\.yaml:1: expected settings"),
         ({"data.yaml": "train: t.txt", "t.txt": "images/a.jpg\nimages/b.jpg"}, r"t\.txt:2: .* is not at "),
         ({"data.yaml": "train: t.txt", "t.txt": "D:/gone/images/a.jpg"}, r"t\.txt:1: .* is not at .*write the path"),

@@ -9,10 +9,10 @@ import numpy as np
 from msyolo.errors import UserError
 from msyolo.formats.classes import Classes
 from msyolo.formats.contents import Content, read_content
-from msyolo.formats.discovery.layout import ImageFiles, Layout
+from msyolo.formats.discovery.layout import ImageFiles, Layout, Splits
 from msyolo.formats.discovery.recognition import recognise
 from msyolo.formats.discovery.split_names import UNSPLIT
-from msyolo.formats.discovery.splits import Splits, keep_apart, standard_splits
+from msyolo.formats.discovery.splits import keep_apart, standard_splits
 from msyolo.formats.problems import Problems
 from msyolo.formats.records import Dataset, Sample
 from msyolo.formats.text import quote, some

@@ -13,7 +13,6 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import chain
 from pathlib import Path
 
 from msyolo.formats.discovery.folders import IMAGE_FOLDERS, LABEL_FOLDER
@@ -23,6 +22,7 @@ from msyolo.formats.text import LineError, quote, some
 
 _SPLIT_FOLDER = re.compile(rf"({'|'.join(SPLIT_WORDS)})[-_]?\d*")
 _COCO_KEY = re.compile(rb'"(images|annotations)"\s*:\s*\[')
+_USUAL_WORDS = {*IMAGE_FOLDERS, *SPLIT_WORDS}
 _REMEDY = 'Write the images\' folder into each "file_name", or move this file into that folder.'
 
 
@@ -75,35 +75,26 @@ def _candidates(folder: Path, depth: int) -> Iterator[Path]:
 def locate_images(root: Path, path: Path, split: str, file_names: Sequence[str]) -> list[Path]:
     """The images of the COCO file `path`, which all lie under one folder.
 
-    That is the split's folder, or else a folder that the splits share, or else the only other one that has them all.
-    The splits often repeat file names, so a usual folder that has only some of the images is still the right one.
+    The splits often repeat file names, so a folder that suits the split is right even if it lacks some of the images.
     """
-    own = [each for each in (*subfolders(root).values(), *subfolders(_images(root)).values()) if _is_of(split, each)]
-    usual = [[*own, *map(_images, own)], [path.parent, _images(path.parent), _images(root), root]]
+    places = {folder: str(folder.relative_to(root)).casefold() for folder in folders_under(root)}
+    own = [folder for folder, place in places.items() if split and split_of(place) == split]
+    usual = [folder for folder in own if set(re.findall(r"[^\W\d_]+", places[folder])) <= _USUAL_WORDS]
+    shared = [each for folder in (path.parent, root) for each in (folder, _images(folder))]
     written = [name.replace("\\", "/") for name in file_names]
     # Labelling tools write the folders of their own machine, which leaves the name to go by.
     for found in (written, [name.rpartition("/")[2] for name in written]):
-        for folders, enough in ((usual[0], any), (usual[1], any), (_other_folders(root, split), all)):
+        for folders, enough in ((usual, any), (shared, any), (own, any), (list(places), all)):
             holders = [each for each in folders if enough(os.path.isfile(each / name) for name in found)]
             if len({(each / found[0]).resolve() for each in holders}) > 1:
                 problem = f"its images could be those of any of {some(sorted(set(map(str, holders))))}."
                 raise LineError(path, None, f"{problem} {_REMEDY}")
             if holders:
                 return [Path(os.path.normpath(holders[0] / name)) for name in found]
-    tried = some([str(each) for each in dict.fromkeys(chain(*usual))])
+    tried = some([str(each) for each in dict.fromkeys(own + shared)])
     problem = f"its images, such as {quote(file_names[0])}, are not in {tried}, nor all in another folder of {root}."
     raise LineError(path, None, f"{problem} {_REMEDY}")
 
 
 def _images(folder: Path) -> Path:
     return first(subfolders(folder), IMAGE_FOLDERS) or folder
-
-
-def _is_of(split: str, folder: Path) -> bool:
-    return bool(_SPLIT_FOLDER.fullmatch(folder.name.casefold())) and split_of(folder.name) == split
-
-
-def _other_folders(root: Path, split: str) -> Iterator[Path]:
-    """Those up to three levels down. Where some are named for the split, no others count."""
-    folders = list(folders_under(root))
-    yield from [each for each in folders if split and split_of(str(each.relative_to(root))) == split] or folders

@@ -7,6 +7,7 @@ from pathlib import Path, PurePosixPath
 
 import yaml
 
+from msyolo.formats.discovery.folders import IMAGE_FOLDERS
 from msyolo.formats.discovery.listing import files_in
 from msyolo.formats.discovery.split_names import SPLIT_NAMES
 from msyolo.formats.problems import Problems
@@ -81,10 +82,13 @@ class DataYaml:
         """A path that `file` gives from one of `starts`, the last of which is the dataset's folder.
 
         It may begin with a name for that folder: Roboflow's `..`, Darknet's `data`, its own name, or `path`.
+        What is left is never a bare `images`, which may hold every split.
         """
         place, root = PurePosixPath(written.replace("\\", "/")), starts[-1]
-        aliases = [alias for alias in ("..", "data", root.name, self._home) if alias and place.is_relative_to(alias)]
-        tried = [_join(start, place) for start in starts] + [_join(root, place.relative_to(each)) for each in aliases]
+        aliases = ("..", "data", root.name, self._home)
+        rests = [place.relative_to(alias) for alias in aliases if place.is_relative_to(alias)]
+        tried = [_join(start, place) for start in starts]
+        tried += [_join(root, rest) for rest in rests if str(rest).casefold() not in IMAGE_FOLDERS]
         for path in filter(os.path.exists, tried):
             return path
         remedy = f"Mount its drive, write the path from {root}, or remove this line."

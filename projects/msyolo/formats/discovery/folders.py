@@ -14,7 +14,7 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from msyolo.formats.discovery.layout import ImageFiles, Layout, Parse, Source
+from msyolo.formats.discovery.layout import ImageFiles, Layout, Parse, Source, Splits
 from msyolo.formats.discovery.listing import files_beside_images, files_under, first, names, subfolders
 from msyolo.formats.discovery.lists import find_lists, listed_splits
 from msyolo.formats.discovery.pairing import is_label_name, pair
@@ -50,7 +50,7 @@ class Folders(NamedTuple):
         paths = (path for labels in self.labels for path in find(labels, self.suffix) if is_label_name(path.name))
         return islice(paths, _EXAMPLES)
 
-    def splits(self, problems: Problems) -> dict[str, list[ImageFiles]]:
+    def splits(self, problems: Problems) -> Splits:
         lists = next(filter(None, map(find_lists, self._list_folders())), {})
         found = {split: pair(*both, self.suffix, problems, bool(lists)) for split, both in self.pairs.items()}
         if lists:

@@ -23,6 +23,7 @@ class ImageFiles(NamedTuple):
     label_file: Path | None
 
 
+Splits = dict[str, list[ImageFiles]]
 # Reads the objects of an image from its label file. The image's width and height are None where it is unreadable.
 Parse = Callable[[Path, Path, Size | None, Problems], list[Label]]
 
@@ -37,7 +38,7 @@ class Layout:
         negatives: Background images that need no label file.
     """
 
-    splits: dict[str, list[ImageFiles]]
+    splits: Splits
     parse: Parse
     classes: Sequence[str] = ()
     notes: list[str] = field(default_factory=list)

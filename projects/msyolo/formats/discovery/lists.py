@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path, PureWindowsPath
 
-from msyolo.formats.discovery.layout import ImageFiles
+from msyolo.formats.discovery.layout import ImageFiles, Splits
 from msyolo.formats.discovery.listing import child, stem
 from msyolo.formats.discovery.split_names import SPLIT_NAMES
 from msyolo.formats.problems import Problems
@@ -18,9 +18,7 @@ def find_lists(folder: Path | None) -> dict[str, Path]:
     return {split: path for split, path in found.items() if path}
 
 
-def listed_splits(
-    lists: dict[str, Path], items: Sequence[ImageFiles], problems: Problems
-) -> dict[str, list[ImageFiles]]:
+def listed_splits(lists: dict[str, Path], items: Sequence[ImageFiles], problems: Problems) -> Splits:
     """The items that each split's list names, one a line: by stem, file name or path."""
     by_name = defaultdict(list)
     for item in items:
@@ -40,7 +38,7 @@ def listed_splits(
     return splits
 
 
-def _listed_image(by_name: dict[str, list[ImageFiles]], path: Path, line: int, text: str) -> ImageFiles:
+def _listed_image(by_name: Splits, path: Path, line: int, text: str) -> ImageFiles:
     name = text.replace("\\", "/").rpartition("/")[2]
     name = stem(name) if fold(name) not in by_name and name.lower().endswith((*IMAGE_SUFFIXES, ".xml")) else name
     found = by_name.get(fold(name), [])

@@ -5,11 +5,9 @@ from collections.abc import Sequence
 from functools import cache
 
 from msyolo.formats.contents import Content
-from msyolo.formats.discovery.layout import TILE_NAME, ImageFiles
+from msyolo.formats.discovery.layout import TILE_NAME, ImageFiles, Splits
 from msyolo.formats.discovery.split_names import UNSPLIT
 from msyolo.formats.problems import Problems
-
-Splits = dict[str, list[ImageFiles]]
 
 
 def standard_splits(found: Splits, notes: list[str]) -> Splits:

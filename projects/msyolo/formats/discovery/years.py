@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
-from msyolo.formats.discovery.layout import ImageFiles
+from msyolo.formats.discovery.layout import ImageFiles, Splits
 from msyolo.formats.discovery.listing import files_in
 from msyolo.formats.discovery.lists import listed_splits
 from msyolo.formats.discovery.split_names import SPLIT_NAMES, SPLIT_WORD, UNSPLIT, split_of
@@ -17,7 +17,7 @@ _WITH_YEAR = re.compile(rf"{SPLIT_WORD.pattern}[-_]?(19|20)\d\d", re.IGNORECASE)
 
 def splits_by_year(
     root: Path, list_folders: Iterable[Path | None], items: list[ImageFiles], problems: Problems
-) -> dict[str, list[ImageFiles]]:
+) -> Splits:
     """The splits that lists or else the images' folders give. Without both sides of a split, all are `UNSPLIT`."""
     named = defaultdict(list)
     for item in items:
@@ -35,7 +35,7 @@ def _divide(names: Iterable[str]) -> bool:
     return bool(splits & {"train", "trainval"} and splits & {"val", "test"})
 
 
-def _joined(root: Path, named: dict[str, list[ImageFiles]], items: list[ImageFiles]) -> dict[str, list[ImageFiles]]:
+def _joined(root: Path, named: Splits, items: list[ImageFiles]) -> Splits:
     train, val, test, trainval = (
         [item for name, found in named.items() if split_of(name) == split for item in found] for split in SPLIT_NAMES
     )

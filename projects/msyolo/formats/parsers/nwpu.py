@@ -10,7 +10,7 @@ No split is official. An image is test if its number divides by five (005, 010, 
 import re
 from pathlib import Path
 
-from msyolo.formats.discovery.layout import ImageFiles, Layout, Size, Source
+from msyolo.formats.discovery.layout import Layout, Size, Source, Splits
 from msyolo.formats.discovery.listing import subfolders
 from msyolo.formats.discovery.pairing import pair
 from msyolo.formats.labels import Label, numbers, upright_corners
@@ -41,7 +41,7 @@ def find(root: Path) -> list[Source]:
         positives = pair([top["positive image set"]], top[LABEL_FOLDER], ".txt", problems)
         found = pair([top["negative image set"]], None, ".txt", problems) if "negative image set" in top else []
         negatives = [item._replace(name=f"negative_{item.name}") for item in found]
-        splits: dict[str, list[ImageFiles]] = {"train": [], "test": []}
+        splits: Splits = {"train": [], "test": []}
         for item in positives + negatives:
             splits["test" if re.fullmatch(r"\d*[05]", item.image.stem) else "train"].append(item)
         note = "NWPU VHR-10 has no official split, so every fifth image by number (005, 010, ...) is test."

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from msyolo.formats.discovery.data_yaml import DataYaml, find_yamls
 from msyolo.formats.discovery.folders import IMAGE_FOLDERS, Folders, find_folders
-from msyolo.formats.discovery.layout import ImageFiles, Layout, Size, Source
+from msyolo.formats.discovery.layout import ImageFiles, Layout, Size, Source, Splits
 from msyolo.formats.discovery.listing import child, files_in, first, subfolders
 from msyolo.formats.discovery.pairing import pair
 from msyolo.formats.discovery.split_names import UNSPLIT
@@ -53,7 +53,7 @@ def of_yaml(path: Path) -> Source:
 
 def _load(root: Path, folders: Folders | None, yaml_path: Path | None, problems: Problems) -> Layout:
     label_name = folders.label_name if folders else "labels"
-    splits: dict[str, list[ImageFiles]] = {}
+    splits: Splits = {}
     classes = []
     if yaml_path:
         settings = DataYaml(yaml_path)
