@@ -159,6 +159,12 @@ def test_a_yaml_file_is_a_dataset(folder, settings, text):
     assert [sample.labels.tolist() for sample in data.samples] == [[1], [1]]
 
 
+def test_a_yaml_outside_its_dataset_says_that_its_path_is_gone(folder):
+    root = folder({"cfg/my.yaml": "path: ../gone\ntrain: images/train"})
+    with pytest.raises(UserError, match=r"my\.yaml:2: .*`path` names in my\.yaml, '\.\./gone', does not exist"):
+        read_dataset(root / "cfg/my.yaml")
+
+
 def test_a_copied_dataset_is_read_where_it_now_lies(folder):
     root = folder(files("old/{}/train/a", "new/{}/train/b"))
     folder({"new/data.yaml": f"path: {root}/old\ntrain: images/train"})

@@ -23,6 +23,7 @@ from msyolo.formats.text import LineError, quote, some
 _SPLIT_FOLDER = re.compile(rf"({'|'.join(SPLIT_WORDS)})[-_]?\d*")
 _COCO_KEY = re.compile(rb'"(images|annotations)"\s*:\s*\[')
 _USUAL_WORDS = {*IMAGE_FOLDERS, *SPLIT_WORDS}
+_PROBES = 200  # every name in every folder would take hours on a dataset of video frames
 _REMEDY = 'Write the images\' folder into each "file_name", or move this file into that folder.'
 
 
@@ -84,8 +85,9 @@ def locate_images(root: Path, path: Path, split: str, file_names: Sequence[str])
     written = [name.replace("\\", "/") for name in file_names]
     # Labelling tools write the folders of their own machine, which leaves the name to go by.
     for found in (written, [name.rpartition("/")[2] for name in written]):
+        probes = found[:: 1 + len(found) // _PROBES]
         for folders, enough in ((usual, any), (shared, any), (own, any), (list(places), all)):
-            holders = [each for each in folders if enough(os.path.isfile(each / name) for name in found)]
+            holders = [each for each in folders if enough(os.path.isfile(each / name) for name in probes)]
             if len({(each / found[0]).resolve() for each in holders}) > 1:
                 problem = f"its images could be those of any of {some(sorted(set(map(str, holders))))}."
                 raise LineError(path, None, f"{problem} {_REMEDY}")

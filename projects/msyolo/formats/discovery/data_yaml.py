@@ -92,6 +92,8 @@ class DataYaml:
         for path in filter(os.path.exists, tried):
             return path
         remedy = f"Mount its drive, write the path from {root}, or remove this line."
+        if self._home and not self.named_folder():
+            remedy += f" The folder that `path` names in {self.path.name}, {quote(self._home)}, does not exist either."
         places = " or ".join(map(str, dict.fromkeys(tried)))
         raise LineError(file, line, f"{quote(written)} is not at {places}. {remedy}")
 
