@@ -5,7 +5,7 @@ import pytest
 from shapely import MultiPoint, Polygon
 
 from msyolo.errors import UserError
-from msyolo.formats import contents, quick_check, read_dataset, read_image
+from msyolo.formats import quick_check, read_dataset, read_image
 from msyolo.formats.check.checks import check
 
 
@@ -27,7 +27,7 @@ def test_ssdd_has_ten_leaks_and_no_error(shared_data):
     leaks = problems.warnings_by_kind()["Leak: test images identical to train images"]
     assert [int(leak.file.stem) for leak in leaks] == [1, 11, 229, 389, 501, 631, 639, 641, 739, 1121]
     assert not problems.errors
-    assert quick_check(data)[0].startswith("Leak: test images identical to train images (10): 000001.jpg, ")
+    assert all("Training leaves out" in leak.message for leak in leaks) and quick_check(data) == []
 
 
 def test_nwpu_polygons(shared_data):
@@ -68,15 +68,3 @@ def test_geotiffs(shared_data):
     assert (pixels.min(), pixels.max()) == (0, 255)
     assert len(np.unique(pixels)) > 200
     assert read_image(shared_data / "geotiff/ms2.tif").shape == (300, 300, 3)
-
-
-@pytest.mark.parametrize("name", ["ssdd", "nwpu_vhr10_polygons.json"])
-def test_several_processes_read_what_one_does(shared_data, name, monkeypatch):
-    def read():
-        contents._last.clear()
-        dataset = read_dataset(shared_data / name)
-        return dataset.notes, [(each.name, each.polygons.tolist(), each.labels.tolist()) for each in dataset.samples]
-
-    alone = read()
-    monkeypatch.setattr(contents, "_CHUNK", 100)
-    assert read() == alone

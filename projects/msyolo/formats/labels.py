@@ -23,17 +23,18 @@ class Label(NamedTuple):
     line: int
 
 
+def number(word: str, path: Path, line: int) -> float:
+    try:
+        value = float(word)
+    except ValueError:
+        raise LineError(path, line, f"expected a number such as 12.5, found {quote(word)}.") from None
+    if not abs(value) <= MAX_COORDINATE:  # NaN fails this too
+        raise LineError(path, line, f"{quote(word)} is not a finite number within {MAX_COORDINATE:,.0f} of 0.")
+    return value
+
+
 def numbers(words: Sequence[str], path: Path, line: int) -> list[float]:
-    values = []
-    for word in words:
-        try:
-            value = float(word)
-        except ValueError:
-            raise LineError(path, line, f"expected a number such as 12.5, found {quote(word)}.") from None
-        if not abs(value) <= MAX_COORDINATE:  # NaN fails this too
-            raise LineError(path, line, f"{quote(word)} is not a finite number within {MAX_COORDINATE:,.0f} of 0.")
-        values.append(value)
-    return values
+    return [number(word, path, line) for word in words]
 
 
 def difficulty(word: str, path: Path, line: int) -> bool:
@@ -47,7 +48,10 @@ def upright_corners(x1: float, y1: float, x2: float, y2: float) -> list[float]:
 
 
 def turned_corners(cx: float, cy: float, w: float, h: float, angle: float) -> list[float]:
-    """The corners of a box turned clockwise on screen by `angle` radians, as in `msyolo.geometry`."""
+    """The corners of a box turned clockwise on screen by `angle` radians.
+
+    This is `geometry.rbox_to_polygon` for one box, since reading and checking labels must not load torch.
+    """
     cos, sin = math.cos(angle), math.sin(angle)
     offsets = (-w / 2, -h / 2), (w / 2, -h / 2), (w / 2, h / 2), (-w / 2, h / 2)
     return [value for x, y in offsets for value in (cx + x * cos - y * sin, cy + x * sin + y * cos)]

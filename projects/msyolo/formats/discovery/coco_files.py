@@ -13,18 +13,18 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import islice
 from pathlib import Path
 
 from msyolo.formats.discovery.folders import IMAGE_FOLDERS, LABEL_FOLDER
-from msyolo.formats.discovery.listing import files_beside_images, names, subfolders
+from msyolo.formats.discovery.listing import files_beside_images, files_in, first, folders_under, subfolders
 from msyolo.formats.discovery.split_names import SPLIT_WORD, SPLIT_WORDS, UNSPLIT, split_of
 from msyolo.formats.text import LineError, quote, some
 
 _SPLIT_FOLDER = re.compile(rf"({'|'.join(SPLIT_WORDS)})[-_]?\d*")
 _COCO_KEY = re.compile(rb'"(images|annotations)"\s*:\s*\[')
-_MAX_FOLDERS = 5000
-_PROBES = 200
+_USUAL_WORDS = {*IMAGE_FOLDERS, *SPLIT_WORDS}
+_PROBES = 200  # every name in every folder would take hours on a dataset of video frames
+_REMEDY = 'Write the images\' folder into each "file_name", or move this file into that folder.'
 
 
 def families(root: Path) -> list[dict[str, Path]]:
@@ -63,7 +63,7 @@ def _may_hold_labels(name: str) -> bool:
 
 def _candidates(folder: Path, depth: int) -> Iterator[Path]:
     per_image = set(files_beside_images(folder, ".json"))  # such as LabelMe's
-    for path in (folder / name for name in names(folder, ".json")):
+    for path in files_in(folder, ".json"):
         if path not in per_image and path.is_file():
             with path.open("rb") as file:
                 if _COCO_KEY.search(file.read(2**20)):
@@ -74,50 +74,29 @@ def _candidates(folder: Path, depth: int) -> Iterator[Path]:
 
 
 def locate_images(root: Path, path: Path, split: str, file_names: Sequence[str]) -> list[Path]:
-    """The images of the COCO file `path`, from the folder under `root` that best fits their names.
+    """The images of the COCO file `path`, which all lie under one folder.
 
-    Splits often repeat file names, so a folder's name counts for more than how many of the images it holds.
+    The splits often repeat file names, so a folder that suits the split is right even if it lacks some of the images.
     """
-    if not file_names:
-        return []
-    written = [name.replace("\\", "/").removeprefix("./") for name in file_names]
-    places = list(islice(_folders_under(root), _MAX_FOLDERS))
-    # A path from the machine that wrote the file leaves only its last part to go by.
+    places = {folder: str(folder.relative_to(root)).casefold() for folder in folders_under(root)}
+    own = [folder for folder, place in places.items() if split and split_of(place) == split]
+    usual = [folder for folder in own if set(re.findall(r"[^\W\d_]+", places[folder])) <= _USUAL_WORDS]
+    shared = [each for folder in (path.parent, root) for each in (folder, _images(folder))]
+    written = [name.replace("\\", "/") for name in file_names]
+    # Labelling tools write the folders of their own machine, which leaves the name to go by.
     for found in (written, [name.rpartition("/")[2] for name in written]):
         probes = found[:: 1 + len(found) // _PROBES]
-        ranks = {}
-        for place, held in places:
-            held_here = [name for name in probes if name.partition("/")[0] in held and os.path.isfile(place / name)]
-            if held_here:
-                image = Path(os.path.normpath(place / held_here[0]))
-                ranks[place] = (*_fit(root, path, split, image), len(held_here), place == path.parent), image
-        if ranks:
-            top = max(rank for rank, _ in ranks.values())
-            best = {image.resolve(): place for place, (rank, image) in reversed(ranks.items()) if rank == top}
-            if len(best) > 1:
-                folders = some(sorted(map(str, best.values())))
-                remedy = 'Move this file into the right one, or write that folder into each "file_name".'
-                raise LineError(path, None, f"its images could be those of any of {folders}. {remedy}")
-            (place,) = best.values()
-            return [Path(os.path.normpath(place / name)) for name in found]
-    raise LineError(path, None, f"no folder under {root} holds its images, such as {quote(file_names[0])}.")
+        for folders, enough in ((usual, any), (shared, any), (own, any), (list(places), all)):
+            holders = [each for each in folders if enough(os.path.isfile(each / name) for name in probes)]
+            if len({(each / found[0]).resolve() for each in holders}) > 1:
+                problem = f"its images could be those of any of {some(sorted(set(map(str, holders))))}."
+                raise LineError(path, None, f"{problem} {_REMEDY}")
+            if holders:
+                return [Path(os.path.normpath(holders[0] / name)) for name in found]
+    tried = some([str(each) for each in dict.fromkeys(own + shared)])
+    problem = f"its images, such as {quote(file_names[0])}, are not in {tried}, nor all in another folder of {root}."
+    raise LineError(path, None, f"{problem} {_REMEDY}")
 
 
-def _fit(root: Path, path: Path, split: str, image: Path) -> tuple[bool, ...]:
-    """How well an image's folder suits a COCO file: not another split's, this split's, and under a usual name."""
-    relative = os.path.relpath(image.parent, root).casefold()
-    own = split_of(relative)
-    usual = all(word in (*IMAGE_FOLDERS, *SPLIT_WORDS) for word in re.findall(r"[^\W\d_]+", relative))
-    return own in (split, UNSPLIT), usual or image.parent == path.parent, own == split
-
-
-def _folders_under(root: Path) -> Iterator[tuple[Path, set[str]]]:
-    """Folders, nearest first, each with the words that a path from it can start with."""
-    level = [root]
-    for _ in range(4):
-        deeper: list[Path] = []
-        for folder in level:
-            with suppress(OSError):
-                yield folder, {"", "..", *names(folder)} if folder == root else set(names(folder))
-                deeper += subfolders(folder).values()
-        level = deeper
+def _images(folder: Path) -> Path:
+    return first(subfolders(folder), IMAGE_FOLDERS) or folder

@@ -15,12 +15,15 @@ TILE_NAME = re.compile(r"(?P<scene>.+)__[\d.]+__\d+___\d+")
 Size = tuple[int, int]
 
 
-class Entry(NamedTuple):
+class ImageFiles(NamedTuple):
+    """An image and its label file, before either is read."""
+
     name: str
     image: Path
     label_file: Path | None
 
 
+Splits = dict[str, list[ImageFiles]]
 # Reads the objects of an image from its label file. The image's width and height are None where it is unreadable.
 Parse = Callable[[Path, Path, Size | None, Problems], list[Label]]
 
@@ -32,14 +35,14 @@ class Layout:
     Attributes:
         splits: By the keys of `SPLIT_NAMES`, or all under `UNSPLIT` where the dataset has no split of its own.
         classes: Empty where only the label files tell.
-        negatives: Background images outside any split, which need no label file.
+        negatives: Background images that need no label file.
     """
 
-    splits: dict[str, list[Entry]]
+    splits: Splits
     parse: Parse
     classes: Sequence[str] = ()
     notes: list[str] = field(default_factory=list)
-    negatives: Sequence[Entry] = ()
+    negatives: Sequence[ImageFiles] = ()
 
 
 class Source(NamedTuple):
@@ -47,18 +50,18 @@ class Source(NamedTuple):
 
     Attributes:
         paths: The label folders or files that choose it over the folder's other sources.
-        spare: Whether any other source goes first, as `labels/` goes before `labels_old/`.
+        secondary: Whether any other source goes first, as `labels/` goes before `labels_old/`.
     """
 
     format: str
     folder: Path
     paths: Sequence[Path]
     load: Callable[[Problems], Layout]
-    spare: bool = False
+    secondary: bool = False
 
 
 def check_size(
-    declared: Sequence[object], size: Size | None, image: Path, path: Path, line: Callable[[], int], problems: Problems
+    declared: Sequence[object], size: Size | None, image: Path, path: Path, line: int, problems: Problems
 ) -> None:
     """Compare the width and height that a label file declares with its image's. Some tools declare none, or 0."""
     texts = [str(side).strip().removesuffix(".0") for side in declared]
@@ -67,7 +70,7 @@ def check_size(
     problem = "these labels are for a {} x {} image, but {} is {} x {}".format(*texts, image.name, *size)
     if texts[::-1] == list(map(str, size)):
         remedy = "Remove the image's EXIF orientation, or correct the declared size."
-        problems.error(path, line(), f"{problem} when shown upright. {remedy}")
+        problems.error(path, line, f"{problem} when shown upright. {remedy}")
     else:
         kind = "Labels declare another size than their image has"
-        problems.warn(kind, path, line(), f"{problem}. If it was resized, the boxes no longer fit.")
+        problems.warn(kind, path, line, f"{problem}. If it was resized, the boxes no longer fit.")

@@ -20,6 +20,10 @@ def names(folder: Path | None, suffixes: str | tuple[str, ...] = "") -> list[str
     return sorted(entry.name for entry in _scan(folder) if entry.name.lower().endswith(suffixes))
 
 
+def files_in(folder: Path | None, suffixes: str | tuple[str, ...]) -> list[Path]:
+    return [folder / name for name in names(folder, suffixes)] if folder else []
+
+
 def subfolders(folder: Path | None) -> dict[str, Path]:
     """The folders in a folder, by their lower-case names."""
     paths = sorted(entry.path for entry in _scan(folder) if entry.is_dir())
@@ -32,15 +36,19 @@ def first(found: Mapping[str, Path], wanted: Sequence[str]) -> Path | None:
 
 def child(folder: Path | None, *wanted: str) -> Path | None:
     """The first of the `wanted` lower-case names that the folder holds, in any letter case."""
-    return folder and first({name.casefold(): folder / name for name in names(folder, wanted)}, wanted)
+    return first({path.name.casefold(): path for path in files_in(folder, wanted)}, wanted)
 
 
-def files_under(folder: Path | None, suffixes: str | tuple[str, ...], depth: int = 3) -> Iterator[Path]:
-    """A folder's files, and then those of its subfolders."""
-    if folder is not None:
-        yield from (folder / name for name in names(folder, suffixes))
-    for inner in subfolders(folder).values() if depth else ():
-        yield from files_under(inner, suffixes, depth - 1)
+def folders_under(folder: Path | None, depth: int = 3) -> Iterator[Path]:
+    """A folder, and those up to `depth` levels below it."""
+    if folder is not None and os.access(folder, os.R_OK):  # lost+found is not
+        yield folder
+        for inner in subfolders(folder).values() if depth else ():
+            yield from folders_under(inner, depth - 1)
+
+
+def files_under(folder: Path | None, suffixes: str | tuple[str, ...]) -> Iterator[Path]:
+    return (path for each in folders_under(folder) for path in files_in(each, suffixes))
 
 
 def stem(name: str) -> str:
