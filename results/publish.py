@@ -45,7 +45,8 @@ def _speed(suite: str) -> Table:
     for run in runs:
         runtime = run["inference"][0]["runtime"]
         header += [f"FPS, {runtime}", f"Times as fast, {runtime}"]
-    for row in chosen.rows:
+    timed = {record["model"] for record in runs[0]["complexity"]}
+    for row in (row for row in chosen.rows if row.config.stem in timed):  # a suite may have gained rows since
         size = _named(runs[0]["complexity"], row.config)
         line = [row.name, f"{size['parameters'] / 1e6:.2f}", f"{size['gflops']:.2f}"]
         for run in runs:
@@ -100,7 +101,7 @@ def _models() -> Iterator[Record]:
     for path in sorted(ROOT.glob("results/tables/*.json")):
         results = read_json(path)
         configs = {row.id: row.config for row in load_suite(path.stem, ROOT / "configs").rows}
-        for row in finished(results):
+        for row in (row for row in finished(results) if row["id"] in configs):
             name, training = f"{row['id']}_{results['data']['name']}", row["runs"][0]["training"]
             yield {
                 "Name": f"{name}_{row['cost']['imgsz']}px_{training['epochs']}e",

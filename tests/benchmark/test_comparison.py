@@ -9,6 +9,7 @@ from html.parser import HTMLParser
 import pytest
 import torch
 
+from msyolo import __version__
 from msyolo.benchmark.comparison import Comparison, run_benchmark
 from msyolo.benchmark.isolation import isolated
 from msyolo.benchmark.jobs import train_row
@@ -101,7 +102,8 @@ def test_scores_are_those_of_the_test_tool_and_equal_weights_have_no_gap(home):
         lines = list(csv.DictReader(file))
     assert [line["status"] for line in lines] == ["done", "failed", "done"]
     assert lines[0]["model"] == f"'{NAME}"
-    assert [float(lines[0][key]) for key in SCORES] == [metrics[key] for key in SCORES]
+    assert [lines[0][key] for key in SCORES] == [str(metrics.get(key, "")) for key in SCORES]
+    assert killed["runs"][0]["msyolo"] == lines[0]["msyolo"] == __version__
 
 
 def test_the_results_name_no_path_and_give_the_tables_again(home, scenes, configs, tmp_path):
@@ -155,10 +157,11 @@ def test_a_reused_row_is_compared_with_one_that_is_finished_here(home, configs, 
     assert "reused" not in given
 
 
-def test_a_row_on_other_terms_is_not_reused(home, configs, scenes, tmp_path, capsys):
+def test_a_row_on_other_terms_is_only_shown_as_earlier(home, configs, scenes, tmp_path):
     suite, earlier = load_suite(home / "suite.py", configs, epochs=3), read_earlier([home / "out/results.json"])
     Comparison(suite, read_dataset(scenes), tmp_path, earlier=earlier).run(["broken"])
-    assert results(tmp_path)["not_run"] == [NAME, "given"] and "No whole row is reused" in capsys.readouterr().err
+    rows = results(tmp_path)["rows"]
+    assert [row.get("stale") for row in rows] == [True, None, True] and not any("reused" in row for row in rows)
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 
 import shutil
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -19,9 +19,9 @@ from msyolo.formats.classes import Classes
 from msyolo.scoring.bootstrap import gap_interval
 from msyolo.structures import Detections
 
-from .files import locked, write_json
+from .files import in_use, write_json
 from .isolation import JobError
-from .reuse import Earlier, read_earlier
+from .reuse import read_earlier, rows_scored_on, runs_by_folder
 from .runs import Run
 from .selection import Selection
 from .suite import Row, Suite, load_suite
@@ -49,16 +49,11 @@ def run_benchmark(
 class Comparison:
     """The rows of `suite` on `dataset`, with everything written under `out`. `name` is the data's in the tables.
 
-    A run in `earlier` stands in for an equal one that is not finished here.
+    `earlier` holds other results. A run in them stands in for an equal one that is not finished here.
     """
 
     def __init__(
-        self,
-        suite: Suite,
-        dataset: Dataset,
-        out: Path,
-        name: str | None = None,
-        earlier: Mapping[str, Earlier] | None = None,
+        self, suite: Suite, dataset: Dataset, out: Path, name: str | None = None, earlier: Sequence[Record] = ()
     ) -> None:
         check_outside(out / "pictures", *dataset.folders)
         self._suite, self._out, self._name = suite, out, name or dataset.name
@@ -66,7 +61,8 @@ class Comparison:
         self._images = square_images(self._data.inputs)
         self._records: dict[str, Record] = {}
         self._pictured: dict[str, Path] = {}  # the folder with each row's pictures
-        self._earlier = earlier or {}
+        self._earlier = runs_by_folder(earlier)
+        self._earlier_rows = rows_scored_on(earlier, self._data.test_digest, suite.title)
 
     def run(self, only: Sequence[str] | None = None, retime: bool = False) -> bool:
         """Finish the rows in `only`, or all, and write the tables after each. Rows finished earlier are shown too.
@@ -76,16 +72,20 @@ class Comparison:
         suite = self._suite
         ready = [row for row in suite.rows if self._is_finished(row)]
         missing = [row for row in suite.rows if row not in ready and (not only or row.id in only)]
-        if self._earlier and not any(run.name in self._earlier for row in ready for run in self._runs(row)):
-            print("No whole row is reused: none has the same config, options, seeds and data.", file=sys.stderr)
+        kept = [row for row in suite.rows if row not in ready + missing and row.id in self._earlier_rows]
+        if self._earlier and not (kept or any(run.name in self._earlier for row in ready for run in self._runs(row))):
+            print("No whole row is reused: none has the same config, options, seeds, data and code.", file=sys.stderr)
+        for row in kept:
+            measured = {key: self._earlier_rows[row.id][key] for key in ("runs", "cost")}
+            self._records[row.id] = {"id": row.id, "name": row.name, "added": row.added, "stale": True, **measured}
         for row in ready:
             self._add(row, retime)
         # The reference goes first, so that a table cut short has its gaps.
         for row in sorted(missing, key=lambda row: row.id != suite.reference):
             self._add(row, retime)
-            with locked(self._out):
+            with in_use(self._out):
                 self._write_tables()
-        with locked(self._out):
+        with in_use(self._out):
             results = self._write_tables()
             self._write_report(results)
         print(f"\n{to_text(brief_table(results))}\n")
@@ -157,7 +157,7 @@ class Comparison:
                 "split": data.split,
                 "test_split_images": data.split_size,
                 "test_images": len(data.scored),
-                "seen_in_training": max(map(data.seen_in_training, limits)),
+                "test_copies": max(map(data.seen_in_training, limits)),
             },
             "seeds": list(suite.seeds),
             "reference": suite.reference,

@@ -1,28 +1,19 @@
 """Result files, and the digests that name them. Each appears whole or not at all, so one that exists is finished."""
 
-import fcntl
 import hashlib
 import json
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
-from msyolo.files import replacing
+from msyolo.files import locked, replacing
 
 
-@contextmanager
-def locked(folder: Path) -> Iterator[None]:
-    """Make `folder`, and keep other benchmarks from writing in it."""
-    folder.mkdir(parents=True, exist_ok=True)
-    with (folder / "lock").open("w") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            print(f"Waiting for another benchmark that is using {folder}.", flush=True)
-            fcntl.flock(lock, fcntl.LOCK_EX)
-        yield
+def in_use(folder: Path) -> AbstractContextManager[None]:
+    """Make `folder`, and keep other benchmarks from writing in it. Training and testing take `.lock` inside this."""
+    waiting = f"Waiting for another benchmark that is using {folder}."
+    return locked(folder / ".benchmark.lock", lambda: print(waiting, flush=True))
 
 
 def write_text(path: Path, text: str) -> None:

@@ -11,8 +11,10 @@ import traceback
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from multiprocessing import forkserver
 from multiprocessing.connection import Connection, wait
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -37,11 +39,20 @@ class JobError(UserError):
         return JobError, (str(self), self.summary)
 
 
-def start_server() -> None:
-    """Have the process that jobs are forked from begin its imports, which go on in the background."""
+def our_sources() -> dict[str, bytes]:
+    """This package's files as they are now, under names such as "msyolo/files.py"."""
+    root = Path(__file__).parents[2]
+    return {path.relative_to(root).as_posix(): path.read_bytes() for path in root.glob("msyolo/**/[!.]*.py")}
+
+
+@cache
+def start_server() -> dict[str, bytes]:
+    """Have the process that jobs are forked from begin its imports, in the background. Returns what it will import."""
+    sources = our_sources()
     # mmengine starts CUDA as it is imported, and CUDA does not survive a fork.
     _CONTEXT.set_forkserver_preload([] if torch.cuda.is_available() else [_PRELOAD])
     forkserver.ensure_running()
+    return sources
 
 
 @contextmanager

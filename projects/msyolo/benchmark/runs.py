@@ -1,29 +1,34 @@
 """One row under one seed, on disk. Its folders are named by a digest of all that shapes their content.
 
-So a changed config or dataset leads to another folder: no old result is reused, and none is replaced.
+So a change of config, data or code leads to another folder: no stale result is reused, and none is replaced.
 """
 
+import os
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from msyolo import __version__
 from msyolo.checkpoint.file import LAST
+from msyolo.errors import UserError
 from msyolo.files import file_digest
 from msyolo.weights import locate
 
-from .files import digest, locked, read_json, write_json, write_text
-from .isolation import JobError, isolated
+from .files import digest, in_use, read_json, write_json, write_text
+from .isolation import JobError, isolated, our_sources, start_server
 from .jobs import describe_checkpoint, resample_row, row_config, score_row, starting_weights, time_row, train_row
 from .reuse import Earlier
 from .selection import Selection
+from .staleness import TESTING, TRAINING, Stage, stage_digest
 from .suite import Row
 from .timing import describe_machine
 
 
 class Run:
-    """Attributes: `folder` holds the training, and `tested`, inside it, the scores on one set of images.
+    """Attributes: `folder` holds the training, and `tested`, inside it, one way of testing on one set of images.
 
     `name` is the path from `out` to `tested`, and is the same on every machine. `reused` is the run of that name in
     `earlier`, which stands in for this one unless it was finished here.
@@ -31,23 +36,23 @@ class Run:
 
     def __init__(self, row: Row, seed: int, data: Selection, out: Path, earlier: Mapping[str, Earlier]) -> None:
         self.row, self.seed, self._data, self._out = row, seed, data, out
-        self._digest = self._fingerprint()
-        self.folder = out / "runs" / f"{row.config.stem}-{self._digest}"
-        self.tested = self.folder / f"{data.split}-{data.test_digest}"
+        self._digests = self._fingerprint(our_sources())
+        self.folder = out / "runs" / f"{row.config.stem}-{self._digests[TRAINING]}"
+        self.tested = self.folder / f"{data.split}-{self._digests[TESTING]}-{data.test_digest}"
         self.name = self.tested.relative_to(out).as_posix()
         self.checkpoint = row.checkpoint or self.folder / LAST
         self.reused = None if self._is_scored else earlier.get(self.name)
 
-    def _fingerprint(self) -> str:
-        row, data = self.row, self._data
-        settings = row_config(row).to_dict()
+    def _fingerprint(self, ours: Mapping[str, bytes]) -> dict[Stage, str]:
+        row, settings = self.row, row_config(self.row).to_dict()
         if row.checkpoint:
-            return digest([settings, row.imgsz, file_digest(row.checkpoint)])
-        sources = [locate(source) for source in starting_weights(settings)]
-        files = [file for source in sources for file in (source, *sorted(source.glob("*"))) if file.is_file()]
-        images = data.training_digest(row.train_images)
-        terms = [row.imgsz, row.epochs, row.batch, row.cfg_options, self.seed]
-        return digest([settings, terms, images, [file_digest(file) for file in files]])
+            training: list[Any] = [file_digest(row.checkpoint)]
+        else:
+            sources = [locate(source) for source in starting_weights(settings)]
+            files = [file for source in sources for file in (source, *sorted(source.glob("*"))) if file.is_file()]
+            training = [stage_digest(TRAINING, row, settings, ours), row.epochs, row.batch, self.seed]
+            training += [self._data.training_digest(row.train_images), *map(file_digest, files)]
+        return {TRAINING: digest(training), TESTING: stage_digest(TESTING, row, settings, ours)}
 
     @property
     def _is_scored(self) -> bool:
@@ -58,21 +63,16 @@ class Run:
         return self.reused is not None or self._is_scored
 
     def finish(self) -> dict[str, Any]:
-        """Do what is missing, and give the run's "folder", "training", "scores", "curves" and "draws"."""
+        """Do what is missing, and give the run's "folder", "training", "msyolo", "scores", "curves" and "draws"."""
         if self.reused:
             return self.reused.outcome
-        row, data = self.row, self._data
-        with locked(self.folder):
+        row, data, trained = self.row, self._data, self.folder / "trained.json"
+        with in_use(self.folder):
             if row.checkpoint:
-                training = self._step("Reading", self.folder / "trained.json", describe_checkpoint, row.checkpoint)
+                training = self._step("Reading", trained, describe_checkpoint, row.checkpoint)
             else:
-                arguments = row, self.seed, data, self.folder
-                training = self._step("Training", self.folder / "trained.json", train_row, *arguments)
-            if not self._is_scored and self._fingerprint() != self._digest:
-                raise JobError(f"{row.config} changed while it was in use. Run again.", "Its config changed meanwhile.")
-            scored = self._step(
-                "Testing", self.tested / "scored.json", score_row, row, self.checkpoint, data, self.tested
-            )
+                training = self._step("Training", trained, train_row, row, self.seed, data, self.folder)
+            scored = self._step("Testing", self.tested / "scored.json", _score, row, self.checkpoint, data, self.tested)
             resampled = self._step("The bootstrap", self.tested / "resampled.json", resample_row, self.tested, data)
         return {"folder": self.name, "training": training, **scored, **resampled}
 
@@ -81,19 +81,54 @@ class Run:
         if self.reused:
             return self.reused.cost
         path = self.tested / f"timed-{digest(describe_machine())}.json"
-        with locked(self.folder):
+        with in_use(self.folder):
             if again:
                 path.unlink(missing_ok=True)
             return self._step("Timing", path, time_row, self.row, self.checkpoint, imgsz, images)
 
     def _step(self, name: str, path: Path, job: Callable[..., Any], *arguments: Any) -> Any:
         """What `path` holds, after `job` has made it if need be."""
-        if not path.exists():
-            log = self.folder / "error.txt"
-            try:
-                write_json(path, isolated(job, *arguments))
-            except JobError as error:
-                write_text(log, f"{error}\n")
-                raise JobError(str(error), f"{name} {error.summary}; see {log.relative_to(self._out)}.") from None
-            log.unlink(missing_ok=True)
+        if path.exists():
+            return read_json(path)
+        stage, log = TRAINING if job is train_row else TESTING, self.folder / "error.txt"
+        changed = JobError(
+            f"{self.row.config} or its code changed while the benchmark ran. Start it again, in a new process.",
+            "Its config or code changed meanwhile.",
+        )
+        if not self._is_current(stage):
+            raise changed
+        try:
+            result = isolated(_from_source, self.row, job, *arguments)
+        except JobError as error:
+            write_text(log, f"{error}\n")
+            raise JobError(str(error), f"{name} {error.summary}; see {log.relative_to(self._out)}.") from None
+        finally:
+            # Either version may have trained these weights, so no later run may resume or test them.
+            if not (is_current := self._is_current(stage)) and stage is TRAINING and self.checkpoint.exists():
+                self.checkpoint.replace(self.folder / "changed.pth")
+        if not is_current:
+            raise changed
+        write_json(path, result)
+        log.unlink(missing_ok=True)
         return read_json(path)
+
+    def _is_current(self, stage: Stage) -> bool:
+        """Whether a job would run what the folder is named for. Our code comes from the server or from disk."""
+        preloaded, on_disk = start_server(), our_sources()
+        try:
+            copies = [on_disk] if preloaded == on_disk else [on_disk, preloaded]
+            return all(self._fingerprint(ours)[stage] == self._digests[stage] for ours in copies)
+        except UserError:
+            return False
+
+
+def _from_source(row: Row, job: Callable[..., Any], *arguments: Any) -> Any:
+    """Run `job` with the user's modules compiled anew. Python's cache misses an edit that keeps the size and second."""
+    usual, sys.pycache_prefix = sys.pycache_prefix, os.devnull
+    row_config(row)
+    sys.pycache_prefix = usual
+    return job(*arguments)
+
+
+def _score(*arguments: Any) -> dict[str, Any]:
+    return {"msyolo": __version__, **score_row(*arguments)}

@@ -11,7 +11,10 @@ from mmengine import Config
 from msyolo.errors import UserError
 from msyolo.weights import SHIPPED, locate
 
-SCORES = ("mAP50", "mAP75", "mAP50_95", "mAP50_small", "mAP50_voc07", "mAP50_probiou", "precision", "recall", "f1")
+SCORES = (
+    *("mAP50", "mAP75", "mAP50_95", "mAP50_small", "mAP50_voc07", "mAP50_probiou"),
+    *("precision", "recall", "f1", "mAP50_voc07_all"),
+)
 
 
 @dataclass(frozen=True)

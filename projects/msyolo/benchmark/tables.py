@@ -21,7 +21,7 @@ def write_tables(results: Record, folder: str | Path) -> None:
     both = tables(results)
     write_text(Path(folder, "table.md"), "\n".join(map(to_markdown, both)))
     write_text(Path(folder, "table.tex"), "% Needs \\usepackage{graphicx}.\n" + "\n".join(map(to_latex, both)))
-    write_text(Path(folder, "table.csv"), to_csv([_figures(row, results) for row in results["rows"]]))
+    write_text(Path(folder, "table.csv"), to_csv([_figures(row, results) for row in _rows(results)]))
 
 
 def tables(results: Record) -> list[Table]:
@@ -44,16 +44,30 @@ def brief_table(results: Record) -> Table:
 
 
 def finished(results: Record) -> list[Record]:
-    return [row for row in results["rows"] if "runs" in row]
+    return [row for row in _rows(results) if "runs" in row]
 
 
 def mean_score(row: Record, key: str) -> float | None:
-    return _mean(run["scores"][key] for run in row["runs"])
+    """None also if a run lacks the score, as one from an earlier version may."""
+    scores = [run["scores"] for run in row["runs"]]
+    return _mean(each[key] for each in scores) if all(key in each for each in scores) else None
 
 
 def chosen_columns(results: Record, header: list[str], notes: list[str]) -> Table:
-    cells = (_cells(row, results) for row in results["rows"])
+    cells = (_cells(row, results) for row in _rows(results))
     return Table(results["title"], header, [[each.get(key, "-") for key in header] for each in cells], notes)
+
+
+def _rows(results: Record) -> list[Record]:
+    """Up to 0.5.1, a file held two values for all its runs. Here each run has its own."""
+    shared = {"msyolo": results["msyolo"]}
+    if seen := results["data"].get("seen_in_training"):
+        shared["seen_in_training"] = seen
+    return [row | {"runs": [shared | run for run in row["runs"]]} if "runs" in row else row for row in results["rows"]]
+
+
+def _version(row: Record) -> str:
+    return " and ".join(dict.fromkeys(run["msyolo"] for run in row["runs"]))
 
 
 def _mean(values: Iterable[float | None]) -> float | None:
@@ -77,7 +91,7 @@ def _figures(row: Record, results: Record) -> Record:
     training = row["runs"][0]["training"]
     return {
         **figures,
-        "status": "done",
+        "status": "earlier" if row.get("stale") else "done",
         "runs": len(row["runs"]),
         **{key: training.get(key) for key in ("epochs", "batch", "optimizer", "train_images", "tiled", "pretraining")},
         "test_images": results["data"]["test_images"],
@@ -86,6 +100,7 @@ def _figures(row: Record, results: Record) -> Record:
         **{f"AP50_{name}": _class_ap(row, name) for name in results["data"]["classes"]},
         **{f"training_{key}": _training_mean(row, key) for key in ("seconds", "peak_mb")},
         **row["cost"],
+        "msyolo": _version(row),
     }
 
 
@@ -127,7 +142,7 @@ def _cells(row: Record, results: Record) -> dict[str, str]:
     if row["id"] == results["reference"]:
         gaps = dict.fromkeys(SCORES, "reference")
     return {
-        "Model": name,
+        "Model": name + f" (earlier: {_version(row)})" * row.get("stale", False),
         "Schedule": _schedule(training, results["data"]["train_split_images"]),
         "Input": f"{cost['imgsz']} px" + " tiles" * training["tiled"],
         "Pretraining": training["pretraining"],
@@ -148,8 +163,12 @@ def _data_notes(results: Record) -> list[str]:
     if data["test_images"] < data["test_split_images"]:
         images = f"only {images} of the {data['test_split_images']}"
     notes = [f"Data: {data['name']}. Every row is scored on {images} images of the {data['split']} split."]
-    if data["seen_in_training"]:
-        notes.append(f"Image files that are both trained on and scored, byte for byte: {data['seen_in_training']}.")
+    seen = {row["name"]: row["runs"][0].get("seen_in_training", 0) for row in finished(results)}
+    if names := [name for name, count in seen.items() if count]:
+        some = f", only for {', '.join(names)}" * (len(names) < len(seen))
+        notes.append(f"Image files that are both trained on and scored, byte for byte: {max(seen.values())}{some}.")
+    elif copies := data.get("test_copies"):
+        notes.append(f"Scored images with a byte copy among the training images: {copies}. Training leaves those out.")
     return notes
 
 
@@ -162,6 +181,8 @@ def _row_notes(results: Record) -> list[str]:
         notes.append("Schedules are shorter than the configs' own, and do not rank the methods at convergence.")
     if reused := [row["name"] for row in results["rows"] if row.get("reused")]:
         notes.append(f"Taken from earlier results, with the speed measured then: {', '.join(reused)}.")
+    if any(row.get("stale") for row in results["rows"]):
+        notes.append("Rows marked as earlier were not run again. That version measured them, on earlier code or terms.")
     notes += [f"Failed: {row['name']}. {row['failure']}" for row in results["rows"] if "failure" in row]
     if results["not_run"]:
         notes.append(f"Not run: {', '.join(results['not_run'])}.")
@@ -180,6 +201,13 @@ def _machine_notes(rows: list[Record]) -> list[str]:
     if len(users) == 1:
         return [f"Machine: {machine}." for machine in users]
     return [f"Machine for {', '.join(names)}: {machine}." for machine, names in users.items()]
+
+
+def _version_notes(rows: list[Record]) -> list[str]:
+    versions = {version: [row["name"] for row in rows if _version(row) == version] for version in map(_version, rows)}
+    if len(versions) == 1:
+        return [f"Measured by msyolo {version}." for version in versions]
+    return [f"Measured by msyolo {version}: {', '.join(names)}." for version, names in versions.items()]
 
 
 def _terms(results: Record) -> list[str]:
@@ -205,5 +233,6 @@ def _terms(results: Record) -> list[str]:
         f"image to boxes at batch 1 ({', '.join(runtimes)}), and Peak MB is the memory that loading and running took. "
         "Training time is in minutes and seconds, after any hours.",
         *_machine_notes(rows),
+        *_version_notes(rows),
     ]
     return [note for note in notes if isinstance(note, str) and note]
