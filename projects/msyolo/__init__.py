@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from msyolo.inference.detector import Detector
 
-__version__ = "0.5.1"
+__version__ = "0.6.0"
 __all__ = ["Detector"]
 
 
