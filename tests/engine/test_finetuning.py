@@ -59,13 +59,16 @@ def test_each_class_keeps_its_own_logits(configs, name, logits, new):
 
 
 @pytest.mark.parametrize("how", [{"weights": "msyolo11-n_ssdd"}, {"cfg_options": {"load_from": "msyolo11-n_ssdd"}}])
-def test_trained_weights_choose_the_recipe(configs, scenes, how):
-    cfg, notes, _ = plan_training(configs / "msyolo/msyolo11-n_dior-r.py", scenes, **how)
-    assert notes[0].startswith("Recipe: finetune") and cfg.optim_wrapper == cfg.recipes.finetune.optim_wrapper
+@pytest.mark.parametrize(("name", "recipe"), [("Ship", "finetune"), ("car", "transfer")])
+def test_the_classes_that_weights_know_choose_the_recipe(configs, folder, how, name, recipe):
+    data = folder({"train/a.png": None, "train/a.txt": f"0 0 20 0 20 9 0 9 {name} 0"})
+    cfg, notes, _ = plan_training(configs / "msyolo/msyolo11-n_dior-r.py", data, **how)
+    assert notes[0].startswith(f"Recipe: {recipe}") and cfg.optim_wrapper == cfg.recipes[recipe].optim_wrapper
 
 
 def test_any_other_config_fine_tunes_at_a_tenth_of_its_rate_once(configs, scenes, tmp_path):
-    config, weights = configs / "baselines/faster-rcnn-o-r50_dior-r.py", {"weights": "msyolo11-n_ssdd"}
+    config, weights = configs / "baselines/faster-rcnn-o-r50_dior-r.py", {"weights": tmp_path / "stock.pth"}
+    torch.save({"state_dict": {}, "meta": {"CLASSES": ("ship", "plane")}}, weights["weights"])
 
     def rate(config, **arguments):
         cfg = plan_training(config, scenes, **arguments).cfg
@@ -74,6 +77,7 @@ def test_any_other_config_fine_tunes_at_a_tenth_of_its_rate_once(configs, scenes
 
     assert rate(config) == rate(config, cfg_options={"recipe": "paper"}, **weights).expected == 0.005
     assert rate(config, cfg_options={"optim_wrapper.optimizer.lr": 0.3}, **weights) == 0.3
+    assert rate(config, weights="msyolo11-n_ssdd") == 0.005  # its head has all to learn
     assert rate(config, **weights) == 0.0005 and rate(tmp_path / "config.py") == 0.0005
 
 

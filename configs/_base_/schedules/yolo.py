@@ -1,4 +1,4 @@
-# "paper", "short", "finetune", or "auto": "finetune" from trained weights, and else "short" below 100 epochs.
+# One of `recipes`, or "auto": from trained weights "finetune" or "transfer", and else "short" below 100 epochs.
 # tools/train.py applies the choice.
 recipe = "auto"
 
@@ -43,6 +43,8 @@ recipes = dict(
         ],
     ),
 )
+# New classes need the whole rate.
+recipes["transfer"] = recipes["short"]
 
 # A plain Runner uses these three. The tools replace each one that an inheriting config has left as written.
 optim_wrapper = recipes["paper"]["optim_wrapper"]

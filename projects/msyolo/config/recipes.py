@@ -1,29 +1,47 @@
-"""Choosing between the papers' recipe, the one for short runs, and the one for fine-tuning."""
+"""Choosing between the papers' recipe, the one for short runs, and those for runs that start from trained weights."""
 
 import copy
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from mmengine import Config
 
 from msyolo.errors import UserError
+from msyolo.formats.classes import class_key
 
-from .editing import nested
+from .editing import kind, nested
 
 SHORT_BELOW = 100
 """`recipe = 'auto'` is the short recipe below this many epochs."""
 
 _FINE_TUNING_RATE = 0.1
+_REASONS = {"finetune": "fine-tuning on classes that the weights know", "transfer": "fine-tuning on new classes"}
 
 
-def apply_recipe(cfg: Config, fine_tuning: bool = False) -> str | None:
-    """Put the recipe that `cfg.recipe` names into a config, and say what was chosen.
+def recipe_for_weights(cfg: Config, classes: Sequence[str], trained: Mapping[str, Any], known: Sequence[str]) -> str:
+    """ "finetune" if weights of the `trained` config, which have the `known` classes, need only adjusting.
+
+    They do if they come with the same heads and know most of `classes`. Otherwise there is much to learn: "transfer".
+    """
+
+    def heads(model: Any) -> set[str]:
+        return {kind(node) for node in nested(model) if "num_classes" in node}
+
+    new = {class_key(name) for name in classes} - {class_key(name) for name in known}
+    same_heads = heads(trained.get("model", cfg.model)) == heads(cfg.model)
+    return "finetune" if known and same_heads and 2 * len(new) <= len(classes) else "transfer"
+
+
+def apply_recipe(cfg: Config, for_weights: str | None = None) -> str | None:
+    """Put the recipe that `cfg.recipe` names, or else `for_weights`, into a config, and say what was chosen.
 
     A config with `recipes` is written with the papers' recipe, and a setting that the user has changed from that is
     kept. Any other config is its own "paper" recipe, and fine-tunes at a tenth of its rate.
     """
     recipes, name = cfg.get("recipes") or {"paper": {}}, cfg.get("recipe", "auto")
     reason = "named in the config"
-    if name == "auto" and fine_tuning:
-        name, reason = "finetune", "the run starts from trained weights"
+    if name == "auto" and for_weights and for_weights in ("finetune", *recipes):
+        name, reason = for_weights, _REASONS[for_weights]
     elif name == "auto":
         epochs = cfg.train_cfg.get("max_epochs", SHORT_BELOW)
         name = "short" if epochs < SHORT_BELOW and "short" in recipes else "paper"

@@ -18,7 +18,7 @@ from msyolo.config.editing import (
     set_epochs,
     set_input_size,
 )
-from msyolo.config.recipes import apply_recipe
+from msyolo.config.recipes import apply_recipe, recipe_for_weights
 from msyolo.datasets.selection import TrainingSet, scenes_to_score
 from msyolo.errors import UserError
 from msyolo.formats import Dataset, quick_check, read_dataset
@@ -61,9 +61,14 @@ def plan_training(
     merge_options(cfg, {key: options.pop(key) for key in list(options) if key.startswith(_RECIPE_OPTIONS)})
     if epochs is not None:
         set_epochs(cfg, epochs)
-    cfg.fine_tuned = stopped.get("settings", {}).get("fine_tuned", False) if stopped else bool(cfg.get("load_from"))
-    recipe = apply_recipe(cfg, cfg.fine_tuned)
     folder = read_dataset(data) if isinstance(data, str | Path) else data
+    started = stopped or (read_checkpoint(cfg.load_from)["meta"] if cfg.get("load_from") else {})
+    settings, learned = started.get("settings") or {}, recorded(started)
+    cfg.fine_tuning = settings.get("fine_tuning") if stopped else None
+    if cfg.get("load_from") and not stopped:
+        classes = folder.classes if folder else innermost(cfg.train_dataloader).get("metainfo", {}).get("classes", ())
+        cfg.fine_tuning = recipe_for_weights(cfg, classes, settings, learned.get("classes", ()))
+    recipe = apply_recipe(cfg, cfg.fine_tuning)
     if folder is not None:
         point_at(cfg, folder)
     if imgsz is not None:
@@ -83,8 +88,7 @@ def plan_training(
         cap_workers(loader)
     merge_options(cfg, options)
     keep_images(cfg, stopped or {})
-    started = stopped or (read_checkpoint(cfg.load_from)["meta"] if cfg.get("load_from") else {})
-    images, notes = _check_data(cfg, folder, recorded(started).get("trained_on", ()))
+    images, notes = _check_data(cfg, folder, learned.get("trained_on", ()))
     return Plan(cfg, [*filter(None, [recipe]), *notes], images)
 
 
