@@ -7,9 +7,9 @@ import torch
 
 from msyolo.errors import UserError
 from msyolo.geometry import rbox_to_polygon
-from msyolo.geometry.cutting import cut_polygons
 from msyolo.geometry.tiles import merge_tiles, tile_windows
 from msyolo.scoring import Detections
+from msyolo.tiling.cutting import cut_polygons
 
 TWO = np.array([[0, 0, 256, 256], [192, 0, 448, 256]])
 

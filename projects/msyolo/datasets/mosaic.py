@@ -17,7 +17,7 @@ from msyolo.registry import TRANSFORMS
 def _visible_part(polygon: NDArray[np.float32], size: int) -> tuple[NDArray[np.float32], float]:
     """The share of `polygon` (4, 2) inside the canvas, and the rectangle at its own angle around that part.
 
-    This runs for each cut box of every training image, so it calls OpenCV where `geometry.cutting` calls shapely
+    This runs for each cut box of every training image, so it calls OpenCV where `tiling.cutting` calls shapely
     and torch, which are quick only on many boxes at once.
     """
     canvas = np.array([[0, 0], [size, 0], [size, size], [0, size]], np.float32)

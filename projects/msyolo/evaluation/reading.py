@@ -1,14 +1,14 @@
 """`Results` from any tool's Task1 files."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from msyolo.errors import UserError
 from msyolo.formats import Dataset, Sample
 from msyolo.formats.writers.task1 import read_task1
 from msyolo.scoring import Detections, Truth
-from msyolo.tiling.tileset import every_name, merge_placed, scored_scenes
+from msyolo.tiling.tileset import merge_placed, scored_scenes
 
 from .results import Results, split_notes
 
@@ -22,12 +22,13 @@ def read_results(dataset: Dataset, predictions: str | Path, split: str | None = 
     dataset.split(split)  # refuses a split with no labels
     scenes = scored_scenes(dataset, split)
     own = [scene.sample.name for scene in scenes], [tile.name for scene in scenes for tile in scene.tiles]
-    names = list(dict.fromkeys([*own[0], *own[1], *every_name(dataset)]))
+    others = [sample.name for part in dataset.splits for sample in dataset.images(part)]
+    names = list(dict.fromkeys([*own[0], *own[1], *others, *dataset.manifest.get("scenes", ())]))
     rows, notes = read_task1(predictions, dataset.classes, names, _stems(dataset, [scene.sample for scene in scenes]))
     found = {name: Detections(*row) for name, row in zip(names, rows, strict=True)}
-    on_scenes, on_tiles = (_count(found, part) for part in own)
+    on_scenes, on_tiles = (any(len(found[name].scores) for name in part) for part in own)
     if elsewhere := [name for name in names[len(own[0]) + len(own[1]) :] if len(found[name].scores)]:
-        if not on_scenes + on_tiles:
+        if not (on_scenes or on_tiles):
             raise UserError(
                 f"No prediction is for an image of the {split} split. They are for images such as {elsewhere[0]}. "
                 "Choose their split with --split."
@@ -51,7 +52,3 @@ def _stems(dataset: Dataset, scored: Sequence[Sample]) -> dict[str, str]:
     uses = Counter(sample.image.stem for sample in scored)
     taken = {sample.name for sample in (*dataset.samples, *scored)}
     return {stem: sample.name for sample in scored if uses[stem := sample.image.stem] == 1 and stem not in taken}
-
-
-def _count(found: Mapping[str, Detections], names: Sequence[str]) -> int:
-    return sum(len(found[name].scores) for name in names)

@@ -1,12 +1,12 @@
 """Detection by tiles: the windows that cover a scene, and the merging of what is found in them."""
 
 from collections.abc import Sequence
-from typing import Protocol
 
 import numpy as np
 import torch
 
 from ..errors import UserError
+from ..structures import Detections
 from .boxes import hbox_to_polygon, polygon_area, polygon_to_rbox
 from .iou import polygon_iou
 from .windows import OUTWARD, clamp, extent, meeting_pairs, overhang, rectangle_around
@@ -18,17 +18,6 @@ _MARGIN = 2.0
 _MIN_SHARE = 0.3
 # A view that scores less than this share of its object's best view never sets the box.
 _MIN_CREDIT = 0.1
-
-
-class Found(Protocol):
-    """One tile's detections, such as a `msyolo.scoring.Detections`."""
-
-    @property
-    def polygons(self) -> np.ndarray: ...
-    @property
-    def scores(self) -> np.ndarray: ...
-    @property
-    def labels(self) -> np.ndarray: ...
 
 
 def tile_windows(width: int, height: int, size: int, overlap: int) -> np.ndarray:
@@ -44,7 +33,7 @@ def tile_windows(width: int, height: int, size: int, overlap: int) -> np.ndarray
     return np.concatenate([corners, np.minimum(corners + size, (width, height))], 1)
 
 
-def merge_tiles(windows: np.ndarray, found: Sequence[Found]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def merge_tiles(windows: np.ndarray, found: Sequence[Detections]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Merge each tile's detections into the scene's polygons (N, 4, 2), scores (N,) and labels (N,), best first.
 
     Detections of one class in different tiles are views of one object when they agree, by rotated overlap, within

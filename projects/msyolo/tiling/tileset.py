@@ -55,12 +55,6 @@ def has_foreign_tiles(dataset: Dataset, split: str) -> bool:
     return all(TILE_NAME.fullmatch(sample.name) for sample in _images(dataset, split)) and not tile_side(dataset)
 
 
-def every_name(dataset: Dataset) -> list[str]:
-    """What results may call an image of any split, or a scene that was cut."""
-    images = [sample.name for split in dataset.splits for sample in dataset.images(split)]
-    return [*images, *dataset.manifest.get("scenes", ())]
-
-
 def scored_scenes(dataset: Dataset, split: str, indices: int | Sequence[int] | None = None) -> list[Scene]:
     """A split's images, with or without labels; in a folder of tiles, the scenes that they were cut from.
 

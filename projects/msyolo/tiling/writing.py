@@ -5,13 +5,12 @@ import os
 import statistics
 import tempfile
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import cv2
-from tqdm import tqdm
+from tqdm.contrib.concurrent import thread_map
 
 from msyolo.errors import UserError
 from msyolo.files import check_outside
@@ -26,7 +25,7 @@ from .rule import check_overlap, default_overlap
 from .tileset import tile_side
 
 _SIZES, _SCALES = (32, 8192), (0.1, 10)
-_MAX_WORKERS = 8  # each holds one decoded scene
+_WORKERS = min(os.cpu_count() or 1, 8)  # each holds one decoded scene
 
 
 def write_tileset(
@@ -43,16 +42,11 @@ def write_tileset(
     scenes: dict[str, Any] = {}
     counts = {}
     with tempfile.TemporaryDirectory(prefix=".partial-", dir=out) as scratch:
-        pool = ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_WORKERS))
-        try:
-            for split, samples in splits.items():
-                labelled = split not in dataset.unlabelled
-                write = partial(_write_scene, Path(scratch, split), size, cuts, classes, labelled)
-                entries = list(tqdm(pool.map(write, samples), split, len(samples), leave=False, disable=None))
-                scenes |= {sample.name: entry for sample, entry in zip(samples, entries, strict=True)}
-                counts[split] = len(samples), sum(len(entry["tiles"]) for entry in entries)
-        finally:
-            pool.shutdown(cancel_futures=True)
+        for split, samples in splits.items():
+            write = partial(_write_scene, Path(scratch, split), size, cuts, classes, split not in dataset.unlabelled)
+            entries = thread_map(write, samples, max_workers=_WORKERS, desc=split, leave=False, disable=None)
+            scenes |= {sample.name: entry for sample, entry in zip(samples, entries, strict=True)}
+            counts[split] = len(samples), sum(len(entry["tiles"]) for entry in entries)
         manifest = {"size": size, "side": statistics.median_low(cuts), "scenes": scenes}
         Path(scratch, MANIFEST).write_text(json.dumps(manifest), encoding="utf-8")
         for name in (MANIFEST, *splits):
