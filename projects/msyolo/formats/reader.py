@@ -1,21 +1,31 @@
 """Recognise a dataset's format from its path, and read it."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from msyolo.errors import UserError
 from msyolo.formats.classes import Classes
-from msyolo.formats.contents import Content, read_content
-from msyolo.formats.discovery.layout import ImageFiles, Layout, Splits
+from msyolo.formats.discovery.layout import UNSPLIT, ImageFiles, Layout, Parse, Size, Splits
 from msyolo.formats.discovery.recognition import recognise
-from msyolo.formats.discovery.split_names import UNSPLIT
 from msyolo.formats.discovery.splits import keep_apart, standard_splits
+from msyolo.formats.labels import Label, are_fractions
 from msyolo.formats.problems import Problems
 from msyolo.formats.records import Dataset, Sample
 from msyolo.formats.text import quote, some
+from msyolo.imagery.images import image_size
+
+
+class Content(NamedTuple):
+    size: Size
+    polygons: np.ndarray  # (N, 4, 2)
+    kinds: tuple[str | int, ...]
+    difficult: tuple[bool, ...]
+    lines: tuple[int, ...]
 
 
 def read_dataset(root: str | Path, classes: Sequence[str] | None = None) -> Dataset:
@@ -52,7 +62,7 @@ def read_past_errors(root: Path, given: Sequence[str] | None, problems: Problems
     notes += layout.notes
     splits = standard_splits(layout.splits, notes)
     items = dict.fromkeys(item for found in splits.values() for item in found)
-    contents = {item: content for item in items if (content := read_content(item, layout.parse, problems))}
+    contents = {item: content for item in items if (content := _read_content(item, layout.parse, problems))}
     splits = {split: [item for item in found if item in contents] for split, found in splits.items()}
     kinds = {kind for content in contents.values() for kind in content.kinds}
     if not kinds and not problems.errors:
@@ -61,7 +71,7 @@ def read_past_errors(root: Path, given: Sequence[str] | None, problems: Problems
     unlabelled: Splits = {}
     held_out = "test" if UNSPLIT in layout.splits else None
     if kinds and not held_out:
-        unlabelled, held_out = keep_apart(splits, contents, notes, problems)
+        unlabelled, held_out = keep_apart(splits, {item for item in contents if contents[item].kinds}, notes, problems)
 
     classes = Classes.of_dataset(layout.classes, kinds) if given is None else Classes(given)
     # Tiles of a dataset that only numbers its classes have those numbers as names, in another order.
@@ -82,6 +92,36 @@ def read_past_errors(root: Path, given: Sequence[str] | None, problems: Problems
     bare = _samples(unlabelled, contents, indices, reserved=())
     labelled = _samples(splits, contents, indices, [sample.name for found in bare.values() for sample in found])
     return Dataset(root, source.folder, source.format, classes.names, labelled, notes, bare, held_out)
+
+
+def _read_content(item: ImageFiles, parse: Parse, problems: Problems) -> Content | None:
+    """None where the image is unreadable. Its label file is parsed even then, so that one pass finds every problem."""
+    _, image, path = item
+    size = problems.attempt(image, image_size, image)
+    found = (path and problems.attempt(path, parse, path, image, size, problems)) or []
+    if size is None:
+        return None
+    labels = _usable(found, image, path, problems) if path and found else []
+    kinds, corners, difficult, lines = zip(*labels, strict=True) if labels else ((),) * 4
+    return Content(size, np.array(corners, np.float32).reshape(-1, 4, 2), kinds, difficult, lines)
+
+
+def _usable(labels: list[Label], image: Path, path: Path, problems: Problems) -> list[Label]:
+    if all(are_fractions(label.corners) for label in labels):
+        problems.error(path, labels[0].line, f"the boxes of {image.name} look normalised, but must be pixels.")
+        return []
+    for label in (flat := [label for label in labels if not _has_area(label.corners)]):
+        message = "the box at ({1:g}, {2:g}) in {0} has no area, so it is left out.".format(image.name, *label.corners)
+        problems.warn("Boxes with no area are left out", path, label.line, message)
+    return [label for label in labels if _has_area(label.corners)] if flat else labels
+
+
+def _has_area(corners: Sequence[float]) -> bool:
+    """Whether four points lie off one line. Unlike the signed area, this holds for a bow-tie."""
+    x, y, ax, ay, bx, by, cx, cy = corners
+    ax, ay, bx, by, cx, cy = ax - x, ay - y, bx - x, by - y, cx - x, cy - y
+    spread = max(abs(ax * by - ay * bx), abs(ax * cy - ay * cx), abs(bx * cy - by * cx))
+    return spread > 0.01 * math.hypot(ax, ay, bx, by, cx, cy)
 
 
 def _warn_of_images(splits: Splits, layout: Layout, problems: Problems) -> None:

@@ -16,8 +16,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from msyolo.formats.discovery.folders import IMAGE_FOLDERS, LABEL_FOLDER
+from msyolo.formats.discovery.layout import SPLIT_WORD, SPLIT_WORDS, UNSPLIT, split_of
 from msyolo.formats.discovery.listing import files_beside_images, files_in, first, folders_under, subfolders
-from msyolo.formats.discovery.split_names import SPLIT_WORD, SPLIT_WORDS, UNSPLIT, split_of
 from msyolo.formats.text import LineError, quote, some
 
 _SPLIT_FOLDER = re.compile(rf"({'|'.join(SPLIT_WORDS)})[-_]?\d*")

@@ -8,8 +8,8 @@ from pathlib import Path, PurePosixPath
 import yaml
 
 from msyolo.formats.discovery.folders import IMAGE_FOLDERS
+from msyolo.formats.discovery.layout import SPLIT_NAMES
 from msyolo.formats.discovery.listing import files_in
-from msyolo.formats.discovery.split_names import SPLIT_NAMES
 from msyolo.formats.problems import Problems
 from msyolo.formats.text import LineError, quote, read_bytes, read_text
 

@@ -14,11 +14,10 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from msyolo.formats.discovery.layout import ImageFiles, Layout, Parse, Source, Splits
+from msyolo.formats.discovery.layout import SPLIT_NAMES, UNSPLIT, ImageFiles, Layout, Parse, Source, Splits
 from msyolo.formats.discovery.listing import files_beside_images, files_under, first, names, subfolders
 from msyolo.formats.discovery.lists import find_lists, listed_splits
 from msyolo.formats.discovery.pairing import is_label_name, pair
-from msyolo.formats.discovery.split_names import SPLIT_NAMES, UNSPLIT
 from msyolo.formats.discovery.years import splits_by_year
 from msyolo.formats.problems import Problems
 from msyolo.imagery.images import IMAGE_SUFFIXES

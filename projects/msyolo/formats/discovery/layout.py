@@ -9,6 +9,15 @@ from typing import NamedTuple
 from msyolo.formats.labels import Label
 from msyolo.formats.problems import Problems
 
+SPLIT_NAMES = {
+    "train": ("train", "training"),
+    "val": ("val", "valid", "validation"),
+    "test": ("test", "testing"),
+    "trainval": ("trainval",),
+}
+UNSPLIT = ""
+SPLIT_WORDS = {word: split for split, words in SPLIT_NAMES.items() for word in words}
+SPLIT_WORD = re.compile(rf"(?<![a-z])({'|'.join(SPLIT_WORDS)})(?![a-z])")
 # As DOTA's kit, MMRotate and Ultralytics name tiles.
 TILE_NAME = re.compile(r"(?P<scene>.+)__[\d.]+__\d+___\d+")
 
@@ -58,6 +67,12 @@ class Source(NamedTuple):
     paths: Sequence[Path]
     load: Callable[[Problems], Layout]
     secondary: bool = False
+
+
+def split_of(text: str) -> str:
+    """The one split that `text` mentions, as `instances_val2017` does, or else `UNSPLIT`."""
+    found = {SPLIT_WORDS[word] for word in SPLIT_WORD.findall(text.casefold())}
+    return found.pop() if len(found) == 1 else UNSPLIT
 
 
 def check_size(

@@ -4,9 +4,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path, PureWindowsPath
 
-from msyolo.formats.discovery.layout import ImageFiles, Splits
+from msyolo.formats.discovery.layout import SPLIT_NAMES, ImageFiles, Splits
 from msyolo.formats.discovery.listing import child, stem
-from msyolo.formats.discovery.split_names import SPLIT_NAMES
 from msyolo.formats.problems import Problems
 from msyolo.formats.text import LineError, fold, quote, read_lines
 from msyolo.imagery.images import IMAGE_SUFFIXES

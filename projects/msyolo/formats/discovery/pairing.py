@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from msyolo.formats.discovery.layout import ImageFiles
+from msyolo.formats.discovery.layout import SPLIT_WORDS, ImageFiles
 from msyolo.formats.discovery.listing import files_beside_images, files_under, names, stem, subfolders
-from msyolo.formats.discovery.split_names import SPLIT_WORDS
 from msyolo.formats.problems import Problems
 from msyolo.formats.text import fold, quote
 from msyolo.imagery.images import IMAGE_SUFFIXES

@@ -4,9 +4,7 @@ import os
 from collections.abc import Sequence
 from functools import cache
 
-from msyolo.formats.contents import Content
-from msyolo.formats.discovery.layout import TILE_NAME, ImageFiles, Splits
-from msyolo.formats.discovery.split_names import UNSPLIT
+from msyolo.formats.discovery.layout import TILE_NAME, UNSPLIT, ImageFiles, Splits
 from msyolo.formats.problems import Problems
 
 
@@ -25,18 +23,19 @@ def standard_splits(found: Splits, notes: list[str]) -> Splits:
 
 
 def keep_apart(
-    splits: Splits, contents: dict[ImageFiles, Content], notes: list[str], problems: Problems
+    splits: Splits, labelled: set[ImageFiles], notes: list[str], problems: Problems
 ) -> tuple[Splits, str | None]:
     """Make the splits fit to train and score on, in place. Returns those with no object, and the one held out, if any.
 
     An image that train shares with val or test leaves train. A val or test that is train itself counts as absent.
+    `labelled` are the images with an object: tiling tools write empty label files for an unlabelled test set.
     """
-    unlabelled = {split: found for split, found in splits.items() if found and not _has_objects(found, contents)}
+    unlabelled = {split: found for split, found in splits.items() if found and labelled.isdisjoint(found)}
     for split, found in unlabelled.items():
         notes.append(f"The {split} split has no labels, so its images ({len(found)}) are not trained on or scored.")
         splits[split] = []
     real = cache(os.path.realpath)  # `val` may be a link to `train`
-    place = {item: (real(item.image.parent), item.image.name) for item in contents}
+    place = {item: (real(item.image.parent), item.image.name) for found in splits.values() for item in found}
     scored = [split for split in ("test", "val") if splits[split]]
     for split in scored if splits["train"] else ():
         named = {place[item] for item in splits[split]}
@@ -49,7 +48,7 @@ def keep_apart(
         for item in shared:
             message = f"this image is in both train and {split}, so it is not trained on."
             problems.warn("Images that val or test names too are not trained on", item.image, None, message)
-        if shared and not _has_objects(splits["train"], contents):
+        if shared and labelled.isdisjoint(splits["train"]):
             message = f"{split} names this and every other training image that has an object. Take them out of {split}."
             problems.error(shared[0].image, None, message)
     if not scored or splits["val"] or splits["test"]:
@@ -57,11 +56,6 @@ def keep_apart(
     held_out = "val" if "test" in unlabelled else "test"
     splits |= _hold_out(sorted(splits["train"], key=lambda item: item.image), held_out, notes)
     return unlabelled, held_out
-
-
-def _has_objects(items: Sequence[ImageFiles], contents: dict[ImageFiles, Content]) -> bool:
-    """The objects decide, not the files: tiling tools write empty label files for an unlabelled test set."""
-    return any(contents[item].kinds for item in items)
 
 
 def _hold_out(items: Sequence[ImageFiles], into: str, notes: list[str]) -> Splits:

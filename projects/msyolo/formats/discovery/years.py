@@ -5,10 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
-from msyolo.formats.discovery.layout import ImageFiles, Splits
+from msyolo.formats.discovery.layout import SPLIT_NAMES, SPLIT_WORD, UNSPLIT, ImageFiles, Splits, split_of
 from msyolo.formats.discovery.listing import files_in
 from msyolo.formats.discovery.lists import listed_splits
-from msyolo.formats.discovery.split_names import SPLIT_NAMES, SPLIT_WORD, UNSPLIT, split_of
 from msyolo.formats.problems import Problems
 from msyolo.formats.text import LineError, some
 

@@ -13,9 +13,8 @@ oriented ones, or when `Annotations/Horizontal Bounding Boxes` is the path given
 from pathlib import Path
 
 from msyolo.formats.discovery.folders import Folders
-from msyolo.formats.discovery.layout import Source
+from msyolo.formats.discovery.layout import UNSPLIT, Source
 from msyolo.formats.discovery.listing import subfolders
-from msyolo.formats.discovery.split_names import UNSPLIT
 from msyolo.formats.parsers import voc
 
 CLASSES = (

@@ -12,9 +12,8 @@ MMRotate's default; the finer <Class_ID> is not read.
 from pathlib import Path
 
 from msyolo.formats.discovery.folders import Folders
-from msyolo.formats.discovery.layout import Size, Source, check_size
+from msyolo.formats.discovery.layout import UNSPLIT, Size, Source, check_size
 from msyolo.formats.discovery.listing import subfolders
-from msyolo.formats.discovery.split_names import UNSPLIT
 from msyolo.formats.labels import Label
 from msyolo.formats.parsers.xmlfile import Element, XmlFile
 from msyolo.formats.problems import Problems

@@ -15,10 +15,9 @@ from pathlib import Path
 
 from msyolo.formats.discovery.data_yaml import DataYaml, find_yamls
 from msyolo.formats.discovery.folders import IMAGE_FOLDERS, Folders, find_folders
-from msyolo.formats.discovery.layout import ImageFiles, Layout, Size, Source, Splits
+from msyolo.formats.discovery.layout import UNSPLIT, ImageFiles, Layout, Size, Source, Splits
 from msyolo.formats.discovery.listing import child, files_in, first, subfolders
 from msyolo.formats.discovery.pairing import pair
-from msyolo.formats.discovery.split_names import UNSPLIT
 from msyolo.formats.labels import Label, numbers, upright_corners
 from msyolo.formats.parsers import dota
 from msyolo.formats.problems import Problems
