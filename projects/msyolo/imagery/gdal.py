@@ -36,10 +36,6 @@ _DRIVERS = {
 }
 
 
-class NotForGdal(UserError):
-    """The file is not of a format that GDAL may open."""
-
-
 def driver_of(head: bytes) -> str | None:
     """GTiff, PNG or JPEG, from a file's first bytes, whatever it is named."""
     return next((driver for magic, driver in _DRIVERS.items() if head.startswith(magic)), None)
@@ -70,7 +66,7 @@ def open_dataset(path: Path, aux: bool = False) -> DatasetReader:
     with path.open("rb") as file:
         driver = driver_of(file.peek())
     if driver is None:  # GDAL would try every driver
-        raise NotForGdal(f"{path}: cannot read the image. It is not a TIFF, PNG or JPEG file.")
+        raise UserError(f"{path}: cannot read the image. It is not a TIFF, PNG or JPEG file.")
     with gdal_calls(path, aux), warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
         # rasterio takes only UTF-8 names, but reads faster by name.
         if aux or not str(path.absolute()).isprintable():

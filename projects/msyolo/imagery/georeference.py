@@ -19,8 +19,8 @@ from rasterio.transform import GCPTransformer
 
 from msyolo.errors import UserError
 
-from .gdal import NotForGdal, gdal_calls, open_dataset
-from .images import is_upright
+from .gdal import gdal_calls, open_dataset
+from .images import may_be_georeferenced
 
 _MAX_POINTS = 1000  # fitting a spline takes cubic time
 
@@ -67,13 +67,9 @@ class Georeference:
 
 def read_georeference(path: Path) -> Georeference | None:
     """From a file's own tags, its world file and its .aux.xml. None for a plain image; an error for half of one."""
-    if not is_upright(path):
+    if not may_be_georeferenced(path):
         return None
-    try:
-        dataset = open_dataset(path, aux=True)
-    except NotForGdal:
-        return None
-    with closing(dataset), gdal_calls(path, aux=True):
+    with closing(open_dataset(path, aux=True)) as dataset, gdal_calls(path, aux=True):
         gcps, crs = dataset.gcps
         transform = dataset.transform if gcps or not dataset.transform.is_identity else _world_file(path)
         if not transform.is_identity and (dataset.crs or not gcps):

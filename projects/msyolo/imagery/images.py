@@ -73,10 +73,10 @@ def open_image(
         yield raster
 
 
-def is_upright(path: Path) -> bool:
-    """Whether `open_image` gives the pixels as they are stored, with no turn or flip."""
-    with _source(path) as (_, orientation):
-        return orientation not in _UPRIGHT
+def may_be_georeferenced(path: Path) -> bool:
+    """Whether GDAL may open the file, and `open_image` gives its pixels as they are stored, with no turn or flip."""
+    with _source(path) as (source, orientation):
+        return orientation not in _UPRIGHT and (isinstance(source, Raster) or source.format in _HEADERS)
 
 
 @contextmanager

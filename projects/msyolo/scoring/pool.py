@@ -24,7 +24,7 @@ class Pool:
     polygons: torch.Tensor  # (N, 4, 2)
     areas: np.ndarray  # (N,)
     labels: np.ndarray  # (N,)
-    starts: list[int]  # image i owns starts[i]:starts[i + 1]
+    images: np.ndarray  # (N,), the image that each box lies in
 
     @classmethod
     def join(cls, images: Sequence[Truth | Detections], class_count: int) -> "Pool":
@@ -37,13 +37,8 @@ class Pool:
             polygons,
             torch.cat([polygon_area(chunk) for chunk in polygons.split(_CHUNK)]).numpy(),
             flatten([image.labels for image in images], np.int64),
-            np.cumsum([0, *(len(image.labels) for image in images)]).tolist(),
+            np.repeat(np.arange(len(images), dtype=np.int32), [len(image.labels) for image in images]),
         )
-
-    @property
-    def images(self) -> np.ndarray:
-        """(N,) the image that each box lies in."""
-        return np.repeat(np.arange(len(self.starts) - 1, dtype=np.int32), np.diff(self.starts))
 
 
 def flatten(arrays: Sequence[np.ndarray], dtype: type) -> np.ndarray:
@@ -53,7 +48,7 @@ def flatten(arrays: Sequence[np.ndarray], dtype: type) -> np.ndarray:
 
 def overlapping_pairs(found: Pool, objects: Pool) -> tuple[Pairs, Pairs]:
     """The pairs of one image and one class that may overlap: with polygon IoU, and with ProbIoU."""
-    a, b = (pool.labels * len(pool.starts) + pool.images for pool in (found, objects))
+    a, b = (pool.labels << 32 | pool.images for pool in (found, objects))
     # Most weak detections are of a class that their image lacks, and need no geometry.
     candidates = np.flatnonzero(np.isin(a, b))
     polygons = found.polygons[candidates]

@@ -3,14 +3,12 @@
 import colorsys
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
-if TYPE_CHECKING:  # scoring loads torch, which the data check has no use for
-    from msyolo.structures import Detections
+from msyolo.structures import Detections
 
 _MIN_SIDE = 512
 _MAX_CAPTIONS = 30
@@ -30,7 +28,7 @@ def drawable_name(classes: Sequence[str], label: int) -> str:
     return classes[label][:40] if classes[label].isascii() else f"class {label}"
 
 
-def draw_detections(image: NDArray[np.uint8], detections: "Detections", classes: Sequence[str]) -> Image.Image:
+def draw_detections(image: NDArray[np.uint8], detections: Detections, classes: Sequence[str]) -> Image.Image:
     """A picture of a BGR `image` with each box, its class and its score. A small image is enlarged to fit the text.
 
     Where captions would hide the boxes, a legend with each class's count takes their place.
