@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from mmengine import Config
 
+from msyolo import __version__
 from msyolo.analysis.complexity import complexity
 from msyolo.benchmark.report.pictures import draw
 from msyolo.checkpoint.building import fit_config, load_model
@@ -99,7 +100,11 @@ def starting_weights(settings: Mapping[str, Any]) -> list[str]:
 
 
 def score_row(row: Row, checkpoint: Path, data: Selection, folder: Path) -> dict[str, Any]:
-    """Test into `folder`, and draw the shown images there. It gives the "scores"."""
+    """Test into `folder`, and draw the shown images there.
+
+    With each class's PR "curves" and the scores on the bootstrap's "draws", a run can be compared with any other on
+    the same images, without its checkpoint or its predictions.
+    """
     trained_on = recorded(read_checkpoint(checkpoint)["meta"]).get("trained_on", ())
     if scenes_to_score(data.dataset, data.split, data.indices, trained_on)[0] != data.scenes:
         raise UserError(
@@ -110,25 +115,14 @@ def score_row(row: Row, checkpoint: Path, data: Selection, folder: Path) -> dict
     # A given checkpoint may spell the classes in its own way, and know others.
     known = {class_key(name): each for name, each in scores["per_class"].items()}
     scores["per_class"] = {name: known.get(class_key(name), {"AP50": None}) for name in data.dataset.classes}
-    found = _detections(folder, data)
+    rows, _ = read_task1(folder / "predictions", data.dataset.classes, [sample.name for sample in data.scored])
+    found = [Detections(*each) for each in rows]
     for number, index in enumerate(data.shown, 1):
         draw(data.scenes[index], found[index], SCORE_THR, data.dataset.classes, folder / f"picture-{number}.jpg")
-    return {"scores": scores}
-
-
-def _detections(folder: Path, data: Selection) -> list[Detections]:
-    found, _ = read_task1(folder / "predictions", data.dataset.classes, [sample.name for sample in data.scored])
-    return [Detections(*each) for each in found]
-
-
-def resample_row(folder: Path, data: Selection) -> dict[str, Any]:
-    """From a folder that `score_row` filled: each class's PR "curves", and the scores on the bootstrap's "draws".
-
-    With these, a run can be compared with any other on the same images, without its checkpoint or its predictions.
-    """
-    truths = [Truth.of(sample) for sample in data.scored]
-    matches = Matches(truths, _detections(folder, data), data.dataset.classes)
+    matches = Matches([Truth.of(sample) for sample in data.scored], found, data.dataset.classes)
     return {
+        "msyolo": __version__,
+        "scores": scores,
         "curves": {name: curve.envelope().round(4).tolist() for name, curve in matches.curves.items()},
         "draws": {key: np.ma.masked_invalid(resample(matches, key).round(5)).tolist() for key in ("mAP50", "mAP50_95")},
     }

@@ -53,7 +53,7 @@ class Outline:
             case ast.Call(ast.Name("import_module") | ast.Attribute(_, "import_module"), [ast.Constant(str(name)), *_]):
                 self.loaded.add(resolve_name(name, package))
             case ast.keyword("locations", value):  # a registry imports these
-                self.modules |= strings(value)
+                self.modules |= Summary(value).strings
 
     def _read_definition(self, statement: ast.stmt) -> None:
         name = ON_IMPORT
@@ -61,15 +61,15 @@ class Outline:
         match statement:
             case ast.FunctionDef(name) | ast.ClassDef(name):
                 calls = statement.decorator_list
-            case ast.Assign([ast.Name(name)], value) | ast.AnnAssign(ast.Name(name), _, value):
-                calls = [node for node in walk(value) if isinstance(node, ast.Call)]
+            case ast.Assign([ast.Name(name)]) | ast.AnnAssign(ast.Name(name)):
+                calls = [node for node in ast.walk(statement) if isinstance(node, ast.Call)]
             case ast.Expr(value):
                 calls = [value]
         self.statements[name].append(statement)
         for call in calls:
             text = ast.unparse(call)
             if ".register_module(" in text:
-                self.registered |= dict.fromkeys(filter(None, [name, *strings(call)]), name)
+                self.registered |= dict.fromkeys(filter(None, [name, *Summary(call).strings]), name)
             if ".register_module(" not in text or "force" in text:
                 self.acting.add(name)
 
@@ -103,40 +103,31 @@ def canonical(node: Any) -> str:
     return f"[{','.join(map(canonical, node))}]" if isinstance(node, list) else ascii(node)
 
 
-def walk(node: Any) -> Iterator[ast.AST]:
-    """The nodes that `canonical` shows, parents first."""
-    pending = [node]
-    while pending:
-        if isinstance(each := pending.pop(), list):
-            pending += each
-        elif isinstance(each, ast.AST):
-            yield each
-            pending += [value for _, value in _fields(each)]
+class Summary:
+    """All that a digest needs of a statement.
+
+    Attributes:
+        references: Each dotted name in it, and whether that is only what an `isinstance` compares with.
+    """
+
+    def __init__(self, code: ast.AST) -> None:
+        self.text = canonical(code)
+        self.strings: set[str] = set()
+        self.references: set[tuple[Chain, bool]] = set()
+        self._read(code, False)
+
+    def _read(self, code: Any, is_compared: bool) -> None:
+        match code:
+            case ast.Constant(str(text)):
+                self.strings.add(text)
+            case ast.Call(ast.Name("isinstance" | "issubclass"), [value, classes]):
+                self._read(value, is_compared)
+                self._read(classes, True)
+            case ast.Name() | ast.Attribute() if all(map(str.isidentifier, chain := ast.unparse(code).split("."))):
+                self.references.add((tuple(chain), is_compared))
+            case ast.AST() | list():
+                for child in code if isinstance(code, list) else dict(_fields(code)).values():
+                    self._read(child, is_compared)
 
 
-def strings(code: Any) -> set[str]:
-    return {node.value for node in walk(code) if isinstance(node, ast.Constant) and isinstance(node.value, str)}
-
-
-@lru_cache(maxsize=8192)
-def summary(statement: ast.stmt) -> tuple[str, set[str], set[tuple[Chain, bool]]]:
-    """All that a digest needs of a statement. Rows share most statements, so it is kept."""
-    return canonical(statement), strings(statement), set(references(statement))
-
-
-def references(code: Any) -> Iterator[tuple[Chain, bool]]:
-    """Each dotted name in `code`, and whether it is only what an `isinstance` compares with."""
-    inner: set[ast.AST] = set()
-    compared: set[ast.AST] = set()
-    for node in walk(code):
-        match node:
-            case ast.Call(ast.Name("isinstance" | "issubclass"), [_, classes]):
-                compared.update(walk(classes))
-            case ast.Name() | ast.Attribute() if node not in inner:
-                start: ast.expr = node
-                chain: Chain = ()
-                while isinstance(start, ast.Attribute):
-                    chain, start = (start.attr, *chain), start.value
-                    inner.add(start)
-                if isinstance(start, ast.Name):
-                    yield (start.id, *chain), node in compared
+summary = lru_cache(maxsize=8192)(Summary)  # rows share most statements

@@ -101,14 +101,14 @@ class _Reach:
             if _is_ours(other) or not _is_ours(module):  # the libraries that we use belong to the machine, too
                 self.pending.append((other, start + rest, module))
         for number, statement in enumerate(code.statements.get(name, ())):
-            text, strings, references = summary(statement)
-            self._found.add(f"{module}.{name} {number} {text}")
-            for used, is_compared in references:
+            found = summary(statement)
+            self._found.add(f"{module}.{name} {number} {found.text}")
+            for used, is_compared in found.references:
                 if not (is_compared and used[-1] in self._registered):
                     self.pending.append((module, () if used[0] in ("globals", "eval") else used, module))
-            for string in strings:
+            for string in found.strings:
                 # Our code builds a class only by its scoped name, which an f-string may put together.
-                if not _is_ours(module) or string.startswith("msyolo.") or "msyolo." in strings:
+                if not _is_ours(module) or string.startswith("msyolo.") or "msyolo." in found.strings:
                     self.add_registered(string, module)
 
     def _read(self, module: str) -> Outline | None:

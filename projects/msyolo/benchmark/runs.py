@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 
-from msyolo import __version__
 from msyolo.checkpoint.file import LAST
 from msyolo.errors import UserError
 from msyolo.files import file_digest
@@ -19,7 +18,7 @@ from msyolo.weights import locate
 
 from .files import digest, in_use, read_json, write_json, write_text
 from .isolation import JobError, isolated, our_sources, start_server
-from .jobs import describe_checkpoint, resample_row, row_config, score_row, starting_weights, time_row, train_row
+from .jobs import describe_checkpoint, row_config, score_row, starting_weights, time_row, train_row
 from .reuse import Earlier
 from .selection import Selection
 from .staleness import TESTING, TRAINING, Stage, stage_digest
@@ -41,7 +40,9 @@ class Run:
         self.tested = self.folder / f"{data.split}-{self._digests[TESTING]}-{data.test_digest}"
         self.name = self.tested.relative_to(out).as_posix()
         self.checkpoint = row.checkpoint or self.folder / LAST
-        self.reused = None if self._is_scored else earlier.get(self.name)
+        is_scored = (self.tested / "scored.json").exists()
+        self.reused = None if is_scored else earlier.get(self.name)
+        self.is_finished = is_scored or self.reused is not None
 
     def _fingerprint(self, ours: Mapping[str, bytes]) -> dict[Stage, str]:
         row, settings = self.row, row_config(self.row).to_dict()
@@ -54,27 +55,19 @@ class Run:
             training += [self._data.training_digest(row.train_images), *map(file_digest, files)]
         return {TRAINING: digest(training), TESTING: stage_digest(TESTING, row, settings, ours)}
 
-    @property
-    def _is_scored(self) -> bool:
-        return (self.tested / "scored.json").exists()
-
-    @property
-    def is_finished(self) -> bool:
-        return self.reused is not None or self._is_scored
-
     def finish(self) -> dict[str, Any]:
         """Do what is missing, and give the run's "folder", "training", "msyolo", "scores", "curves" and "draws"."""
         if self.reused:
             return self.reused.outcome
-        row, data, trained = self.row, self._data, self.folder / "trained.json"
+        row, data = self.row, self._data
+        trained, scored = self.folder / "trained.json", self.tested / "scored.json"
         with in_use(self.folder):
             if row.checkpoint:
                 training = self._step("Reading", trained, describe_checkpoint, row.checkpoint)
             else:
                 training = self._step("Training", trained, train_row, row, self.seed, data, self.folder)
-            scored = self._step("Testing", self.tested / "scored.json", _score, row, self.checkpoint, data, self.tested)
-            resampled = self._step("The bootstrap", self.tested / "resampled.json", resample_row, self.tested, data)
-        return {"folder": self.name, "training": training, **scored, **resampled}
+            outcome = self._step("Testing", scored, score_row, row, self.checkpoint, data, self.tested)
+        return {"folder": self.name, "training": training, **outcome}
 
     def cost(self, imgsz: int | None, images: Sequence[np.ndarray], again: bool) -> dict[str, Any]:
         """The finished run's size, and its speed and memory on this machine, or as recorded if it is reused."""
@@ -128,7 +121,3 @@ def _from_source(row: Row, job: Callable[..., Any], *arguments: Any) -> Any:
     row_config(row)
     sys.pycache_prefix = usual
     return job(*arguments)
-
-
-def _score(*arguments: Any) -> dict[str, Any]:
-    return {"msyolo": __version__, **score_row(*arguments)}

@@ -42,7 +42,7 @@ class Stage(NamedTuple):
 
 
 TRAINING = Stage(("train_row",), _TESTING_ONLY, _IDLE_CODE + _VALIDATION_CODE)
-TESTING = Stage(("score_row", "resample_row", "time_row"), _TRAINING_ONLY, _IDLE_CODE)
+TESTING = Stage(("score_row", "time_row"), _TRAINING_ONLY, _IDLE_CODE)
 
 
 def stage_digest(stage: Stage, row: Row, settings: dict[str, Any], ours: Mapping[str, bytes]) -> str:

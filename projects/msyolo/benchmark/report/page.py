@@ -7,13 +7,15 @@ from pathlib import Path
 
 import jinja2
 import numpy as np
+from matplotlib import colormaps
+from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullFormatter
 
 from msyolo.benchmark.files import write_text
 from msyolo.benchmark.tables import Record, finished, mean_score, tables
 from msyolo.defaults import SCORE_THR
-
-from .charts import accuracy_against_speed, colour, precision_recall
+from msyolo.scoring.curves import COCO_RECALLS
 
 _PAGE = """<!doctype html>
 <html lang="en">
@@ -86,23 +88,54 @@ def write_report(
     charts = []
     if rows:
         fps, map50 = [row["cost"]["fps"] for row in rows], [mean_score(row, "mAP50") or 0 for row in rows]
-        charts.append(("Accuracy against speed", accuracy_against_speed(fps, map50)))
+        charts.append(("Accuracy against speed", _accuracy_against_speed(fps, map50)))
         present = list(rows[0]["runs"][0]["curves"])
         panels = {name: [name] for name in results["classes"].values() if name in present}
         for caption, names in [("all classes", present), *(panels.items() if len(present) > 1 else ())]:
             lines = [np.mean([run["curves"][name] for run in row["runs"] for name in names], 0) for row in rows]
-            charts.append((f"Precision and recall at IoU 0.5: {caption}", precision_recall(lines)))
+            charts.append((f"Precision and recall at IoU 0.5: {caption}", _precision_recall(lines)))
     page = jinja2.Environment(autoescape=True, trim_blocks=True, undefined=jinja2.StrictUndefined).from_string(_PAGE)
     text = page.render(
         tables=tables(results),
         names=[row["name"] for row in rows],
-        colour=colour,
+        colour=_colour,
         charts=[(caption, _chart(figure)) for caption, figure in charts],
         score_thr=SCORE_THR,
         shown=shown,
         strips=[(name, [_embedded("jpeg", file.read_bytes()) for file in files]) for name, files in strips],
     )
     write_text(path, text)
+
+
+def _colour(index: int) -> str:
+    """Ten strong colours, then their ten pale twins."""
+    return to_hex(colormaps["tab20"](2 * index % 20 + index // 10 % 2))
+
+
+def _accuracy_against_speed(fps: Sequence[float], map50: Sequence[float]) -> Figure:
+    """The charts hold no names: detector i is number i + 1, in `_colour(i)`."""
+    figure = Figure((5.4, 4))
+    axes = figure.add_axes((0.17, 0.13, 0.8, 0.84), xlabel="images per second, batch 1", ylabel="mAP50")
+    for index, point in enumerate(zip(fps, map50, strict=True)):
+        axes.scatter(*point, s=190, color=_colour(index), alpha=0.85, zorder=2)
+        axes.annotate(str(index + 1), point, ha="center", va="center_baseline", size=8)
+    if max(fps) > 5 * min(fps):
+        axes.set_xscale("log")
+        axes.xaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), major_formatter="{x:g}")
+        axes.xaxis.set_minor_formatter(NullFormatter())
+    axes.margins(0.12)
+    axes.grid(alpha=0.3)
+    return figure
+
+
+def _precision_recall(curves: Sequence[Sequence[float]]) -> Figure:
+    """One line for each detector's precision at `COCO_RECALLS`."""
+    figure = Figure((4, 4))
+    axes = figure.add_axes((0.15, 0.13, 0.81, 0.84), xlabel="recall", ylabel="precision", xlim=(0, 1), ylim=(0, 1.02))
+    for index, precision in enumerate(curves):
+        axes.plot(COCO_RECALLS, precision, color=_colour(index))
+    axes.grid(alpha=0.3)
+    return figure
 
 
 def _chart(figure: Figure) -> str:
