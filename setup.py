@@ -54,6 +54,8 @@ setup(
         "onnxruntime>=1.20",
         "openvino>=2026,<2027",  # 2027 drops the mark that keeps box geometry in float32
         "Pillow>=11",
+        "platformdirs>=4",
+        "pyproj>=3.6",
         "PyWavelets>=1.6",
         "PyYAML>=6",
         "rasterio>=1.4",

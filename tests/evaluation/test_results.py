@@ -55,7 +55,7 @@ def test_evaluate_prints_every_protocol_or_only_json(scenes, tmp_path, tool):
     assert scores["mAP50"] == scores["mAP50_voc07"] == 1 and "likely_cause" not in scores
     text = tool("evaluate", scenes, tmp_path)
     assert "test split, 3 images" in text and "outside the test split are left out (4 images)" in text
-    assert "mAP50_voc07   1.000  VOC's matching" in text
+    assert "mAP50_voc07     1.000  VOC's matching" in text
 
 
 def test_evaluate_names_the_cause_of_a_zero(scenes, tmp_path, tool):

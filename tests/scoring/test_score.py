@@ -198,7 +198,7 @@ def test_an_overlap_of_exactly_half_is_a_hit_for_coco_and_a_miss_for_voc():
 def test_difficult_objects_are_neither_missed_nor_false_alarms():
     labelled = truth([square(0), square(100), square(200)], difficult=[False, True, True])
     scores = score([labelled], [found([square(100), square(100), square(0)], [0.9, 0.8, 0.7])], ["ship"])
-    assert [scores[key] for key in SUMMARY] == [1] * len(SUMMARY)
+    assert {key for key in SUMMARY if scores[key] != 1} == {"mAP50_voc07_all"}
     assert scores["per_class"]["ship"]["objects"] == 1
 
 

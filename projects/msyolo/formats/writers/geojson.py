@@ -7,12 +7,13 @@ import numpy as np
 import shapely
 import torch
 from numpy.typing import NDArray
+from pyproj import Geod
 
 from msyolo.geometry import polygon_to_rbox
 from msyolo.imagery.georeference import Georeference
 from msyolo.structures import Detections
 
-_RADIUS, _ECCENTRICITY_SQUARED = 6_378_137.0, 6.694_379_990_14e-3  # WGS 84
+_EARTH = Geod(ellps="WGS84")
 _DECIMALS = 8  # of a degree: a millimetre
 
 
@@ -46,15 +47,12 @@ def feature_collection(found: Detections, classes: Sequence[str], georeference: 
 
 
 def _east_and_north(lonlat: NDArray[np.float64]) -> NDArray[np.float64]:
-    """(N, 4, 2) degrees -> (N, 4, 2) metres, on the plane that touches the Earth at each box's centre."""
-    lon, lat = np.moveaxis(np.radians(lonlat), -1, 0)
-    normals = np.stack([np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)], -1)
-    radii = _RADIUS / np.sqrt(1 - _ECCENTRICITY_SQUARED * np.sin(lat) ** 2)
-    points = radii[..., None] * normals * (1, 1, 1 - _ECCENTRICITY_SQUARED)
-    up = normals.mean(1)
-    meridian = np.arctan2(up[:, 1], up[:, 0])
-    east = np.stack([-np.sin(meridian), np.cos(meridian), np.zeros_like(meridian)], -1)
-    return (points - points.mean(1, keepdims=True)) @ np.stack([east, np.cross(up, east)], -1)
+    """(N, 4, 2) degrees -> (N, 4, 2) metres from each box's centre, by distance and bearing on the ellipsoid."""
+    first, opposite = lonlat[:, 0].T, lonlat[:, 2].T
+    bearings, _, diagonals = _EARTH.inv(*first, *opposite)
+    centres = np.repeat(_EARTH.fwd(*first, bearings, diagonals / 2)[:2], 4, axis=1)
+    bearings, _, distances = _EARTH.inv(*centres, *lonlat.reshape(-1, 2).T)
+    return (distances * [np.sin(np.radians(bearings)), np.cos(np.radians(bearings))]).T.reshape(-1, 4, 2)
 
 
 def _geometry(ring: NDArray[np.float64]) -> dict[str, Any]:
