@@ -50,7 +50,7 @@ def _east_and_north(lonlat: NDArray[np.float64]) -> NDArray[np.float64]:
     """(N, 4, 2) degrees -> (N, 4, 2) metres from each box's centre, by distance and bearing on the ellipsoid."""
     first, opposite = lonlat[:, 0].T, lonlat[:, 2].T
     bearings, _, diagonals = _EARTH.inv(*first, *opposite)
-    centres = np.repeat(_EARTH.fwd(*first, bearings, diagonals / 2)[:2], 4, axis=1)
+    centres = np.repeat(_EARTH.fwd(first[0], first[1], bearings, diagonals / 2)[:2], 4, axis=1)
     bearings, _, distances = _EARTH.inv(*centres, *lonlat.reshape(-1, 2).T)
     return (distances * [np.sin(np.radians(bearings)), np.cos(np.radians(bearings))]).T.reshape(-1, 4, 2)
 
