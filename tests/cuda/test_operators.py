@@ -47,6 +47,9 @@ CALLS = {
     "sigmoid_focal_loss": lambda: (learned(8, 3), torch.arange(8) % 4, 2.0, 0.25, None, "none"),
     "roi_align": lambda: (learned(2, 6, 9, 11), rois(hboxes()), (2, 3), 0.25, 0, "avg", True),
     "roi_align_rotated": lambda: (learned(2, 6, 9, 11), rois(rboxes()), (2, 3), 0.25, 2, True, True),
+    "riroi_align_rotated": lambda: (learned(2, 16, 9, 11), rois(rboxes()), (2, 3), 0.25, 2, 8, True),
+    "rotated_feature_align": lambda: (learned(2, 6, 9, 11), rboxes(2 * 9 * 11), 0.25, 5),
+    "active_rotated_filter": lambda: (learned(2, 3, 1, 3, 3), torch.rand(9, 8).argsort(0).view(1, 3, 3, 8).int() + 1),
     "deform_conv2d": lambda: (learned(2, 6, 9, 11), learned(2, 18, 7, 9), learned(4, 6, 3, 3)),
     "modulated_deform_conv2d": lambda: (
         *(learned(2, 6, 9, 11), learned(2, 18, 7, 9), learned(2, 9, 7, 9)),
@@ -71,6 +74,22 @@ def test_a_kernel(name, gpu):
     actual, expected = (outputs_and_gradients(getattr(ops, name), arguments, device) for device in (gpu, "cpu"))
     assert expected[0].any()
     torch.testing.assert_close(actual, expected, atol=1e-3, rtol=1e-3)
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16], ids=str)
+@pytest.mark.parametrize("name", ["roi_align", "deform_conv2d", "modulated_deform_conv2d"])
+def test_torchvisions_kernels_in_half_precision_and_channels_last(name, dtype, gpu):
+    arguments = [
+        each.detach().to(dtype, memory_format=torch.channels_last).requires_grad_()
+        if getattr(each, "ndim", 0) == 4
+        else each
+        for each in CALLS[name]()
+    ]
+    expected = outputs_and_gradients(getattr(ops, name), arguments, "cpu")
+    with torch.autocast(gpu.type, dtype):
+        actual = outputs_and_gradients(getattr(ops, name), arguments, gpu)
+    for a, b in zip(actual, expected, strict=True):
+        assert a.dtype == b.dtype and (a - b).float().norm() < 0.1 * b.float().norm()
 
 
 @pytest.mark.parametrize("scale", [0.5, 2, 20], ids=["float32", "float64", "exact"])

@@ -49,6 +49,16 @@ def results(memory_format=torch.contiguous_format):
         found["deform_conv", groups] = with_gradients(output, features, offset, weight)
         output = ops.modulated_deform_conv2d(features, offset, mask, weight, bias, *layout, groups, groups)
         found["modulated_deform_conv", groups] = with_gradients(output, features, offset, mask, weight, bias)
+
+    for points in 1, 5:
+        boxes = uniform([-8, -8, 2, 2, -3], [50, 50, 30, 15, 3], 2, 9, 11, 5)
+        refined = ops.rotated_feature_align(features, boxes, 0.25, points)
+        found["rotated_feature_align", points] = with_gradients(refined, features)
+    for orientations in 1, 4:
+        weight = uniform(-1, 1, 2, 3, orientations, 3, 3).requires_grad_()
+        indices = torch.tensor(uniform(0, 1, orientations * 9, 8).numpy().argsort(0) + 1).int().view(-1, 3, 3, 8)
+        turned = ops.active_rotated_filter(weight, indices)
+        found["active_rotated_filter", orientations] = with_gradients(turned, weight)
     return found
 
 

@@ -3,6 +3,9 @@
 import torch
 from torch import Tensor
 
+# Rings of up to this many slots grow without a count: enough to clip nine points by four edges.
+_MAX_UNCOUNTED = 32
+
 
 def convex_intersection(a: Tensor, b: Tensor) -> Tensor:
     """Area shared by a (P, K, 2) and b (P, L, 2), pair by pair -> (P,). Differentiable.
@@ -41,7 +44,10 @@ def _clip(ring: Tensor, used: Tensor, start: Tensor, edge: Tensor) -> tuple[Tens
     keep = torch.stack([inside & used, crosses], 1).flatten(0, 1)
     slots = keep.cumsum(0)
     counts = slots[-1]
-    size = max(int(counts.max()), 1) if len(counts) else 1
+    if ring.is_cpu or len(used) > _MAX_UNCOUNTED:
+        size = max(int(counts.max()), 1) if len(counts) else 1
+    else:  # a GPU would wait for that count. At worst, rounding puts every other corner outside, and each makes two.
+        size = 3 * len(used) // 2
     # Slot 0 collects the points that are dropped.
     ring = ring.new_zeros(2, size + 1, len(counts)).scatter(1, (slots * keep).expand(2, -1, -1), points)[:, 1:]
     used = torch.arange(size, device=ring.device)[:, None] < counts

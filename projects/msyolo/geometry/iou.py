@@ -7,11 +7,12 @@ import torch
 from torch import Tensor
 
 from .boxes import at_least_float32, corner_offsets, cross, order_corners, polygon_area, polygon_to_hbox
+from .chunks import chunk_size
 from .convex import convex_area, convex_intersection
 from .hulls import convex_hull
 from .rectangles import rectangle_intersection
 
-# These bound the working memory to some tens of megabytes, whatever the number of boxes.
+# These bound a CPU's working memory to some tens of megabytes, whatever the number of boxes.
 _HULL_TESTS_PER_CHUNK = 1 << 20
 _PAIRS_PER_CHUNK = 1 << 14
 
@@ -56,8 +57,8 @@ class Shapes:
 
     def overlap(self, other: "Shapes", rows: Tensor, columns: Tensor, mode: str = "iou") -> Tensor:
         """Overlap of self[rows] with other[columns], for indices (P,) -> (P,)."""
-        parts = []
-        for i, j in zip(rows.split(_PAIRS_PER_CHUNK), columns.split(_PAIRS_PER_CHUNK), strict=True):
+        parts, step = [], chunk_size(_PAIRS_PER_CHUNK, rows.device)
+        for i, j in zip(rows.split(step), columns.split(step), strict=True):
             if self.rboxes is not None and other.rboxes is not None:
                 shared = rectangle_intersection(self.rboxes.index_select(1, i), other.rboxes.index_select(1, j))
             else:
@@ -72,7 +73,7 @@ class Shapes:
 
 def touching_pairs(a: Tensor, b: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
     """Yield, a chunk at a time, the indices into hboxes a (N, 4) and b (M, 4) of the pairs that meet."""
-    step = max(_HULL_TESTS_PER_CHUNK // max(len(b), 1), 1)
+    step = max(chunk_size(_HULL_TESTS_PER_CHUNK, a.device) // max(len(b), 1), 1)
     b = b.T.contiguous()
     for number, chunk in enumerate(a.split(step)):
         rows, columns = _touch(chunk.T[..., None], b).nonzero(as_tuple=True)

@@ -2,7 +2,7 @@
 
 Features are (B, C, H, W), and weights (O, C / groups, kh, kw). For G groups of channels that move together, offsets are
 (B, G * kh * kw * 2, h, w), with y before x, and masks (B, G * kh * kw, h, w). Each kernel writes into tensors that mmcv
-has allocated; ``columns`` and ``ones`` are the compiled kernels' scratch space.
+has allocated; ``columns`` and ``ones`` are the compiled kernels' scratch space. On CUDA, torchvision does the work.
 """
 
 from collections.abc import Iterator
@@ -11,6 +11,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from msyolo.geometry.chunks import chunk_size
+from msyolo.kernels import torchvision_ops
 from msyolo.kernels.sampling import Sums, bilinear, from_table, to_table
 
 # Bounds the sampled values that are held at once.
@@ -21,7 +23,7 @@ def deform_conv_forward(
     features: Tensor, weight: Tensor, offset: Tensor, output: Tensor, columns: Tensor, ones: Tensor, **layout: Any
 ) -> None:
     """Write the convolution into ``output`` (B, O, h, w)."""
-    _Convolution(features, weight, offset, None, layout).forward(output)
+    _forward(features, weight, offset, None, layout, output)
 
 
 def deform_conv_backward_input(
@@ -35,7 +37,14 @@ def deform_conv_backward_input(
     **layout: Any,
 ) -> None:
     """Write the gradients of the features and the offsets."""
-    _Convolution(features, weight, offset, None, layout).backward_inputs(grad_output, grad_features, [grad_offset])
+    settings = _settings(layout)
+    if torchvision_ops.fits(features):
+        # One kernel gives the weights' gradient too. mmcv asks for that next, with the same scratch space.
+        targets = grad_features, columns.resize_(weight.shape), grad_offset
+        _write(targets, torchvision_ops.deform_conv_backward(grad_output, features, weight, offset, None, settings))
+    else:
+        convolution = _Convolution(features, weight, offset, None, settings)
+        convolution.backward_inputs(grad_output, grad_features, [grad_offset])
 
 
 def deform_conv_backward_parameters(
@@ -48,7 +57,14 @@ def deform_conv_backward_parameters(
     **layout: Any,
 ) -> None:
     """Write the gradient of the weights."""
-    _Convolution(features, grad_weight, offset, None, layout).backward_weight(grad_output, grad_weight)
+    # This gradient does not depend on the weights, so any tensor of their shape stands for them.
+    operands = features, grad_weight, offset, None, _settings(layout)
+    if not torchvision_ops.fits(features):
+        _Convolution(*operands).backward_weight(grad_output, grad_weight)
+    elif columns.numel():
+        grad_weight.copy_(columns)
+    else:
+        grad_weight.copy_(torchvision_ops.deform_conv_backward(grad_output, *operands)[1])
 
 
 def modulated_deform_conv_forward(
@@ -64,7 +80,7 @@ def modulated_deform_conv_forward(
     **layout: Any,
 ) -> None:
     """Write the convolution into ``output`` (B, O, h, w), with each sample scaled by its mask."""
-    _Convolution(features, weight, offset, mask, layout).forward(output)
+    _forward(features, weight, offset, mask, layout, output)
     if with_bias:
         output += bias[:, None, None]
 
@@ -87,11 +103,39 @@ def modulated_deform_conv_backward(
     **layout: Any,
 ) -> None:
     """Write every gradient."""
-    convolution = _Convolution(features, weight, offset, mask, layout)
-    convolution.backward_inputs(grad_output, grad_features, [grad_offset, grad_mask])
-    convolution.backward_weight(grad_output, grad_weight)
+    operands = features, weight, offset, mask, _settings(layout)
+    if torchvision_ops.fits(features):
+        targets = grad_features, grad_weight, grad_offset, grad_mask
+        _write(targets, torchvision_ops.deform_conv_backward(grad_output, *operands))
+    else:
+        convolution = _Convolution(*operands)
+        convolution.backward_inputs(grad_output, grad_features, [grad_offset, grad_mask])
+        convolution.backward_weight(grad_output, grad_weight)
     if with_bias:
         grad_bias.copy_(grad_output.sum((0, 2, 3)))
+
+
+def _settings(layout: dict[str, int]) -> list[int]:
+    """Stride, padding and dilation, y first, then both group counts. mmcv's two operators name them differently."""
+    names = ("dH dW padH padW dilationH dilationW", "stride_h stride_w pad_h pad_w dilation_h dilation_w")
+    return [layout[name] for name in (*names["stride_h" in layout].split(), "group", "deformable_group")]
+
+
+def _forward(
+    features: Tensor, weight: Tensor, offset: Tensor, mask: Tensor | None, layout: dict[str, int], output: Tensor
+) -> None:
+    if offset.shape[1:] != (2 * layout["deformable_group"] * weight.shape[2:].numel(), *output.shape[2:]):
+        raise ValueError(f"The offsets of a deformable convolution do not fit its output, {tuple(output.shape)}")
+    operands = features, weight, offset, mask, _settings(layout)
+    if torchvision_ops.fits(features):
+        output.copy_(torchvision_ops.deform_conv(*operands))
+    else:
+        _Convolution(*operands).forward(output)
+
+
+def _write(targets: tuple[Tensor, ...], values: tuple[Tensor, ...]) -> None:
+    for target, value in zip(targets, values, strict=False):
+        target.copy_(value)
 
 
 class _Convolution:
@@ -101,24 +145,19 @@ class _Convolution:
     """
 
     def __init__(
-        self, features: Tensor, weight: Tensor, offset: Tensor, mask: Tensor | None, layout: dict[str, int]
+        self, features: Tensor, weight: Tensor, offset: Tensor, mask: Tensor | None, settings: list[int]
     ) -> None:
-        # mmcv's two operators name the same settings differently.
-        names = ("dH dW padH padW dilationH dilationW", "stride_h stride_w pad_h pad_w dilation_h dilation_w")
-        settings = torch.tensor([layout[name] for name in names[mask is not None].split()], device=features.device)
-        self.stride, padding, dilation = settings.view(3, 2)
-        self.groups, self.moving_groups = layout["group"], layout["deformable_group"]
+        self.stride, padding, dilation = torch.tensor(settings[:6], device=features.device).view(3, 2)
+        self.groups, self.moving_groups = settings[6:]
         self.map_size, self.output_size = features.shape[2:], offset.shape[2:]
         self.table = to_table(features).view(-1, features.shape[1] // self.moving_groups)
         self.controls = [to_table(control) for control in (offset, mask) if control is not None]
         self.weight = weight.detach()
         taps = torch.cartesian_prod(*(torch.arange(side, device=features.device) for side in weight.shape[2:]))
         self.taps = taps * dilation - padding  # (kh * kw, 2)
-        self.step = max(_VALUES_PER_CHUNK // (len(taps) * features.shape[1]), 1)
+        self.step = max(chunk_size(_VALUES_PER_CHUNK, features.device) // (len(taps) * features.shape[1]), 1)
 
     def forward(self, output: Tensor) -> None:
-        if output.shape[2:] != self.output_size or self.controls[0].shape[1] != 2 * self.moving_groups * len(self.taps):
-            raise ValueError(f"The offsets of a deformable convolution do not fit its output, {tuple(output.shape)}")
         matrix = self._matrix().mT
         sites = torch.arange(len(self.controls[0]), device=output.device)
         parts = [(self._columns(chunk) @ matrix).transpose(0, 1).flatten(1) for chunk in sites.split(self.step)]

@@ -14,6 +14,8 @@ from msyolo.errors import UserError
 # Kernel name -> the module here that defines it. They are imported at the first call, so that importing mmcv
 # does not also import torchvision.
 SUPPLIED = {
+    "active_rotated_filter_backward": "rotated_filter",
+    "active_rotated_filter_forward": "rotated_filter",
     "box_iou_quadri": "overlap",
     "box_iou_rotated": "overlap",
     "chamfer_distance_backward": "point_sets",
@@ -31,10 +33,14 @@ SUPPLIED = {
     "nms_quadri": "suppression",
     "nms_rotated": "suppression",
     "points_in_polygons_forward": "point_sets",
+    "riroi_align_rotated_backward": "roi_align",
+    "riroi_align_rotated_forward": "roi_align",
     "roi_align_backward": "roi_align",
     "roi_align_forward": "roi_align",
     "roi_align_rotated_backward": "roi_align",
     "roi_align_rotated_forward": "roi_align",
+    "rotated_feature_align_backward": "feature_align",
+    "rotated_feature_align_forward": "feature_align",
     "sigmoid_focal_loss_backward": "focal_loss",
     "sigmoid_focal_loss_forward": "focal_loss",
 }

@@ -14,8 +14,9 @@ from msyolo.geometry import (
     rbox_to_polygon,
     to_polygons,
 )
+from msyolo.geometry.chunks import chunk_size
 
-# Bounds the working memory to some tens of megabytes.
+# Bounds a CPU's working memory to some tens of megabytes.
 _SETS_PER_CHUNK = 2048
 _DISTANCES_PER_CHUNK = 1 << 18
 
@@ -28,7 +29,7 @@ def convex_iou(point_sets: Tensor, polygons: Tensor, ious: Tensor) -> None:
     for its best IoU, so with exact zeros one small object that nothing overlaps would take them all.
     """
     polygons = at_least_float32(to_polygons(polygons))
-    for chunk, output in zip(point_sets.split(_SETS_PER_CHUNK), ious.split(_SETS_PER_CHUNK), strict=True):
+    for chunk, output in zip(_chunks(point_sets), _chunks(ious), strict=True):
         points = _points(chunk)
         nearness = 1e-20 / (1 + _squared_distances(points.mean(1), polygons.mean(1)))
         output.copy_(torch.maximum(hull_iou(points, polygons), nearness))
@@ -46,11 +47,11 @@ def convex_giou(point_sets: Tensor, polygons: Tensor, output: Tensor) -> None:
 @torch.no_grad()
 def min_area_polygons(point_sets: Tensor, polygons: Tensor) -> None:
     """Write the corners of the smallest rectangle around each point set (N, 18) into ``polygons`` (N, 8)."""
-    rboxes = torch.cat([polygon_to_rbox(chunk) for chunk in _points(point_sets).split(_SETS_PER_CHUNK)])
-    corners = rbox_to_polygon(rboxes)
+    rboxes = torch.cat([polygon_to_rbox(chunk) for chunk in _chunks(_points(point_sets))])
+    corners = rbox_to_polygon(rboxes).flip(1)
     # mmcv turns the box by less than a right angle, and goes anticlockwise from its top right.
     turned = (rboxes[:, 4] % math.pi >= math.pi / 2)[:, None, None]
-    polygons.copy_(torch.where(turned, corners[:, [2, 1, 0, 3]], corners[:, [1, 0, 3, 2]]).flatten(1))
+    polygons.copy_(torch.where(turned, corners.roll(-1, 1), corners.roll(2, 1)).flatten(1))
 
 
 @torch.no_grad()
@@ -67,7 +68,7 @@ def chamfer_distance_forward(
     if not a.numel() or not b.numel():
         return
     for points, others, distances, nearest in (a, b, distances_a, nearest_a), (b, a, distances_b, nearest_b):
-        rows = max(_DISTANCES_PER_CHUNK // others.shape[1], 1)
+        rows = max(chunk_size(_DISTANCES_PER_CHUNK, a.device) // others.shape[1], 1)
         sets = max(rows // points.shape[1], 1)
         for first in range(0, len(points), sets):
             for row in range(0, points.shape[1], rows):
@@ -96,6 +97,10 @@ def chamfer_distance_backward(
         pull = 2 * grad_distances[..., None] * (points - others.gather(1, index))
         grad_points.add_(pull)
         grad_others.scatter_add_(1, index, -pull.to(grad_others.dtype))
+
+
+def _chunks(sets: Tensor) -> tuple[Tensor, ...]:
+    return torch.split(sets, chunk_size(_SETS_PER_CHUNK, sets.device))
 
 
 def _points(point_sets: Tensor) -> Tensor:

@@ -1,5 +1,10 @@
-"""The kernels behind ``mmcv.ops.RoIAlign`` and ``RoIAlignRotated``. All write into zeros that mmcv has allocated."""
+"""The kernels behind ``mmcv.ops.RoIAlign``, ``RoIAlignRotated`` and ``RiRoIAlignRotated``.
 
+All write into zeros that mmcv has allocated.
+"""
+
+import math
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 
 import torch
@@ -7,11 +12,13 @@ from torch import Tensor
 
 from msyolo.errors import UserError
 from msyolo.geometry import at_least_float32
-from msyolo.kernels.sampling import Sums, bilinear, from_table, to_table
+from msyolo.geometry.chunks import chunk_size
+from msyolo.kernels import torchvision_ops
+from msyolo.kernels.sampling import Sums, bilinear_to_border, from_table, to_table
 
 AVERAGE_POOLING = 1
 
-# Bounds the working memory to some tens of megabytes, whatever the number and size of the rois.
+# Bounds a CPU's working memory to some tens of megabytes, whatever the number and size of the rois.
 _SAMPLES_PER_CHUNK = 1 << 15
 
 
@@ -34,7 +41,11 @@ def roi_align_forward(
             "The mmcv kernel 'roi_align_forward' is supplied only for pool_mode='avg'. "
             "Use that, or install a compiled build of onedl-mmcv for pool_mode='max'."
         )
-    _pool(features, _upright_regions(rois, spatial_scale, aligned), sampling_ratio, output)
+    if torchvision_ops.fits(features):
+        size = output.shape[2:]
+        output.copy_(torchvision_ops.roi_align(features, rois, size, spatial_scale, sampling_ratio, aligned))
+    else:
+        _pool(features, _upright_regions(rois, spatial_scale, aligned), sampling_ratio, output)
 
 
 def roi_align_backward(
@@ -51,7 +62,11 @@ def roi_align_backward(
     aligned: bool,
 ) -> None:
     """Spread ``grad_output`` (K, C, h, w) back over ``grad_features`` (B, C, H, W)."""
-    _spread(grad_output, _upright_regions(rois, spatial_scale, aligned), sampling_ratio, grad_features)
+    if torchvision_ops.fits(grad_output):
+        settings = grad_features.shape, spatial_scale, sampling_ratio, aligned
+        grad_features.copy_(torchvision_ops.roi_align_backward(grad_output, rois, *settings))
+    else:
+        _spread(grad_output, _upright_regions(rois, spatial_scale, aligned), sampling_ratio, grad_features)
 
 
 def roi_align_rotated_forward(
@@ -82,6 +97,49 @@ def roi_align_rotated_backward(
 ) -> None:
     """As ``roi_align_backward``, for rotated rois."""
     _spread(grad_output, _rotated_regions(rois, spatial_scale, aligned, clockwise), sampling_ratio, grad_features)
+
+
+def riroi_align_rotated_forward(
+    features: Tensor,
+    rois: Tensor,
+    output: Tensor,
+    pooled_height: int,
+    pooled_width: int,
+    spatial_scale: float,
+    num_samples: int,
+    num_orientations: int,
+    clockwise: bool,
+) -> None:
+    """ReDet's pooling (Han et al., 2021): a rotated RoIAlign, whose orientation channels then turn with the roi."""
+    pooled = at_least_float32(torch.zeros_like(output))
+    _pool(features, _rotated_regions(rois, spatial_scale, False, clockwise), num_samples, pooled)
+    output.copy_(_turn_channels(pooled, rois[:, 5], num_orientations, 1))
+
+
+def riroi_align_rotated_backward(
+    grad_output: Tensor,
+    rois: Tensor,
+    grad_features: Tensor,
+    pooled_height: int,
+    pooled_width: int,
+    spatial_scale: float,
+    num_samples: int,
+    num_orientations: int,
+    clockwise: bool,
+) -> None:
+    """As ``roi_align_rotated_backward``, with the orientation channels turned back first."""
+    grad_pooled = _turn_channels(at_least_float32(grad_output), rois[:, 5], num_orientations, -1)
+    _spread(grad_pooled, _rotated_regions(rois, spatial_scale, False, clockwise), num_samples, grad_features)
+
+
+def _turn_channels(pooled: Tensor, angles: Tensor, orientations: int, direction: int) -> Tensor:
+    """Roll each run of ``orientations`` channels of (K, C, h, w) by its angle (K,). Direction -1 is the transpose."""
+    steps = (angles.to(pooled.dtype) * orientations / (2 * math.pi)).nan_to_num(0, 0, 0).view(-1, 1, 1, 1, 1)
+    runs, whole = pooled.unflatten(1, (pooled.shape[1] // orientations, orientations)), steps.floor()
+    source = torch.arange(orientations, device=pooled.device)[:, None, None] - direction * whole.long()
+    rolled = runs.gather(2, (source % orientations).expand_as(runs))
+    # As in mmcv, the fraction of a step blends in the next channel, against the sense of the whole steps.
+    return rolled.lerp(rolled.roll(-direction, 2), steps - whole).flatten(1, 2)
 
 
 def _upright_regions(rois: Tensor, scale: float, aligned: bool) -> Tensor:
@@ -121,27 +179,30 @@ def _bins(regions: Tensor, ratio: int, map_shape: Sequence[int], size: Sequence[
     grid, in all the bins of a region. Chunks are runs of spots, so a very large region spans several.
     """
     (height, width), (bins_y, bins_x), device = map_shape[2:], size, regions.device
-    grids = (regions[:, 3:5] / regions.new_tensor([bins_x, bins_y])).ceil().nan_to_num(0, 0, 0).clamp_min(0).long()
+    grids = torch.stack([regions[:, 3] / bins_x, regions[:, 4] / bins_y], 1)
+    grids = grids.ceil().nan_to_num(0, 0, 0).clamp_min(0).long()
     if ratio > 0:
         grids.fill_(ratio)
     # A region with no size has no sample. It gets one spot of no weight, which keeps every run short.
     counts = grids.prod(1)
     shares, spans, grids = (counts > 0) / counts.clamp_min(1).to(regions.dtype), counts.clamp_min(1), grids.clamp_min(1)
     ends = spans.cumsum(0)
-    total, step = int(spans.sum()), max(_SAMPLES_PER_CHUNK // (bins_y * bins_x), 1)
-    for first in range(0, total, step):
-        spots = torch.arange(first, min(first + step, total), device=device)
+    starts = ends - spans
+    # Each region's first spot, then their total. With a fixed ratio the host knows these without asking the device.
+    bounds = range(0, (len(regions) + 1) * ratio**2, ratio**2) if ratio > 0 else [0, *ends.tolist()]
+    step = max(chunk_size(_SAMPLES_PER_CHUNK, device) // (bins_y * bins_x), 1)
+    for first in range(0, bounds[-1], step):
+        last = min(first + step, bounds[-1])
+        spots = torch.arange(first, last, device=device)
         owner = torch.searchsorted(ends, spots, right=True)
-        place, (grid_x, grid_y) = spots - (ends - spans)[owner], grids[owner].unbind(1)
+        place, (grid_x, grid_y) = spots - starts[owner], grids[owner].unbind(1)
         image, cx, cy, w, h, angle = regions[owner].T.contiguous()
         u = torch.arange(bins_x, device=device)[:, None] + ((place % grid_x).to(w.dtype) + 0.5) / grid_x
         v = torch.arange(bins_y, device=device)[:, None, None] + ((place // grid_x).to(w.dtype) + 0.5) / grid_y
         u, v = (u / bins_x - 0.5) * w, (v / bins_y - 0.5) * h
         x, y = cx + u * angle.cos() - v * angle.sin(), cy + u * angle.sin() + v * angle.cos()
 
-        # The border pixels reach one pixel further out, and beyond that lie zeros.
-        share = shares[owner] * ((y >= -1) & (y <= height) & (x >= -1) & (x <= width))
-        rows, weights = bilinear(image.int(), y.clamp(0, height - 1), x.clamp(0, width - 1), height, width)
-        lengths = 4 * torch.bincount(owner - owner[0])
-        sums = Sums(rows.flatten(), (weights * share[..., None]).flatten(), lengths.repeat(bins_y * bins_x))
-        yield slice(int(owner[0]), int(owner[-1]) + 1), sums
+        rows, weights = bilinear_to_border(image.int(), y, x, height, width, shares[owner])
+        part = slice(bisect_right(bounds, first) - 1, bisect_left(bounds, last))
+        lengths = 4 * (ends[part].clamp_max(last) - starts[part].clamp_min(first))
+        yield part, Sums(rows.flatten(), weights.flatten(), lengths.repeat(bins_y * bins_x))

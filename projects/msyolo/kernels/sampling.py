@@ -34,6 +34,14 @@ def bilinear(image: Tensor, y: Tensor, x: Tensor, height: int, width: int) -> tu
     return torch.stack(rows, -1), torch.stack(weights, -1)
 
 
+def bilinear_to_border(
+    image: Tensor, y: Tensor, x: Tensor, height: int, width: int, scale: Tensor | float = 1
+) -> tuple[Tensor, Tensor]:
+    """As `bilinear`, with weights times `scale`. The border pixels reach one pixel further out, as in RoIAlign."""
+    rows, weights = bilinear(image, y.clamp(0, height - 1), x.clamp(0, width - 1), height, width)
+    return rows, weights * (scale * ((y >= -1) & (y <= height) & (x >= -1) & (x <= width)))[..., None]
+
+
 def _neighbours(position: Tensor, size: int) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     """The pixels before and after each position on one axis, and their weights."""
     position = position.nan_to_num(-2).clamp(-2, size)
@@ -60,7 +68,11 @@ class Sums:
     def spread(self, gradient: Tensor, grad_table: Tensor) -> None:
         """Add the transpose of ``gather``, applied to ``gradient`` (S, C), to ``grad_table`` (R, C)."""
         rows, order = self.rows.sort(stable=True)
-        touched, lengths = rows.unique_consecutive(return_counts=True)
+        if rows.is_cpu:
+            touched, lengths = rows.unique_consecutive(return_counts=True)
+        else:  # a GPU adds to every row sooner than it tells the host how many are touched
+            bounds = torch.arange(len(grad_table) + 1, dtype=rows.dtype, device=rows.device)
+            touched, lengths = bounds[:-1], torch.searchsorted(rows, bounds).diff()
         sums = torch.repeat_interleave(self.lengths.int(), output_size=len(rows))
         transpose = Sums(sums.index_select(0, order), self.weights.detach().index_select(0, order), lengths)
         grad_table.index_add_(0, touched.long(), transpose.gather(gradient))
