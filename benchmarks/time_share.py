@@ -18,6 +18,7 @@ from mmengine.registry import DATASETS, MODELS, init_default_scope
 from msyolo.benchmark.synthetic import write_scenes
 from msyolo.engine.plan import plan_training
 from msyolo.kernels.extension import Extension
+from msyolo.nn.layout import channels_last
 from msyolo.nn.winograd import use_winograd
 
 BASELINES = Path(__file__).parents[1] / "configs/baselines"
@@ -49,7 +50,7 @@ def measure(config, data, imgsz, steps, spent):
     model = MODELS.build(cfg.model)
     use_winograd(model)
     model.init_weights()
-    torch.nn.Module.to(model, memory_format=torch.channels_last).train()
+    channels_last(model).train()
     dataset = DATASETS.build(cfg.train_dataloader.dataset)
     optimizer = torch.optim.SGD(model.parameters(), 1e-6, 0.9)
     for step in range(steps):

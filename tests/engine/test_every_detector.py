@@ -10,6 +10,7 @@ from msyolo.config.editing import nested
 from msyolo.engine import AutoAmpOptimWrapper
 from msyolo.engine.plan import plan_training
 from msyolo.evaluation.metric import to_detections
+from msyolo.nn.layout import channels_last
 
 SIZE = 96
 
@@ -32,7 +33,7 @@ def test_a_step_with_and_without_objects_then_a_prediction(detector_config, scen
     as_written = plain(cfg.model)
     shrink(cfg.model)
     with DefaultScope.overwrite_default_scope(cfg.default_scope):
-        model = torch.nn.Module.to(MODELS.build(cfg.model), memory_format=torch.channels_last)
+        model = channels_last(MODELS.build(cfg.model))
         learned, tested = (DATASETS.build(loader.dataset) for loader in (cfg.train_dataloader, cfg.test_dataloader))
         full, empty = learned[0], learned[1]
         assert len(full["data_samples"].gt_instances) > 0
