@@ -87,7 +87,7 @@ def _write_tiles(folder: Dataset, size: int, out: Path) -> None:
 
 
 def _learn_quickly(cfg: Config, passes: int) -> None:
-    """One optimiser for every detector. A pretrained backbone is frozen, and fewer proposals are sampled."""
+    """The check's own optimiser. A pretrained backbone is frozen, and fewer proposals are sampled."""
     if cfg.model.backbone.get("init_cfg") and "frozen_stages" in cfg.model.backbone:
         cfg.model.backbone.frozen_stages = 4
     cfg.train_dataloader.batch_size = IMAGES
@@ -95,6 +95,9 @@ def _learn_quickly(cfg: Config, passes: int) -> None:
     # Adam moves the output layers, and an RPN's has a ninth of the inputs of a dense head's.
     rates = {"lr": 0.005, "adam_ratio": 1.0 if "rpn_head" in cfg.model else 0.1, "linear_ratio": 0.04}
     cfg.optim_wrapper = {"optimizer": {"type": "msyolo.Muon", "momentum": 0.7, "weight_decay": 0, **rates}}
+    if kind(cfg.model.backbone) == "Darknet":
+        # Orthogonalising its many wide filters takes several times the arithmetic of the pass itself.
+        cfg.optim_wrapper = {"optimizer": {"type": "Adam", "lr": 0.0005, "betas": (0.7, 0.99), "fused": True}}
     cfg.param_scheduler = [{"type": "msyolo.RampLR", "by_epoch": False, "warmup": 0.02, "final": 0.1}]
     cfg.custom_hooks, cfg.default_hooks = None, {"checkpoint": None}
     for stage in nested((cfg.model.get("train_cfg") or {}).get("rcnn")):

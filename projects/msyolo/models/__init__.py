@@ -1,7 +1,9 @@
 """Registered backbones, necks, heads and the detector that joins them."""
 
+from msyolo.models.baselines.aopg import AOPGHead, EnlargedRoIExtractor
 from msyolo.models.baselines.dcfl import CoarseToFineAssigner, DCFLHead
 from msyolo.models.baselines.fcosr import CentreOffsetCoder, EllipseAssigner, FCOSRHead
+from msyolo.models.baselines.gghl import GGHLHead, GGHLNeck
 from msyolo.models.baselines.lsknet import LSKNet
 from msyolo.models.baselines.reppoints import OrientedRepPointsHead, SASAssigner
 
@@ -15,12 +17,16 @@ from .necks import YOLO11Neck, YOLOv8Neck
 from .pretrained import HubPretrained
 
 __all__ = [
+    "AOPGHead",
     "CentreOffsetCoder",
     "CoarseToFineAssigner",
     "DCFLHead",
     "EllipseAssigner",
+    "EnlargedRoIExtractor",
     "FCOSRHead",
     "FusedEMA",
+    "GGHLHead",
+    "GGHLNeck",
     "HubPretrained",
     "LSKNet",
     "LogIoULoss",
