@@ -36,6 +36,9 @@ rows = {
     "dcfl-r50": dict(epochs=1, cfg_options={**_ramp, **_towers}),
     "retinanet-o-r50": dict(epochs=1, cfg_options={**_ramp, **_retina, **_towers}),
     "oriented-rcnn-r50": dict(epochs=1, cfg_options={**_ramp, **_rpn}),
+    "aopg-r50": dict(epochs=1, cfg_options=_ramp),  # it has no anchors to halve
+    # Not tuned. It starts from scratch, and the stock rate is for fine-tuning.
+    "gghl-d53": dict(epochs=1, batch=2, cfg_options={**_ramp, _lr: 0.001}),
     # It starts from scratch, and the stock rate is for fine-tuning.
     "lsknet-s": dict(epochs=1, batch=2, cfg_options={**_ramp, **_rpn, _lr: 0.0004}),
     # As the hybrid, which also starts from scratch: the stock boxes start under 1 px, and the rate is for fine-tuning.

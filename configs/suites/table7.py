@@ -10,6 +10,9 @@ rows = {
     "fcosr-r50": dict(name="FCOSR R-50", config="baselines/fcosr-r50_dior-r.py"),
     "oriented-reppoints-r50": dict(name="Oriented RepPoints R-50", config="baselines/oriented-reppoints-r50_dior-r.py"),
     "dcfl-r50": dict(name="DCFL R-50", config="baselines/dcfl-r50_dior-r.py"),
+    # The paper's text names these two among its comparisons, though its table gives no figures for them.
+    "aopg-r50": dict(name="AOPG R-50", config="baselines/aopg-r50_dior-r.py"),
+    "gghl-d53": dict(name="GGHL Darknet-53", config="baselines/gghl-d53_dior-r.py"),
     "retinanet-o-r50": dict(name="RetinaNet-O R-50", config="baselines/retinanet-o-r50_dior-r.py", added=True),
     "oriented-rcnn-r50": dict(name="Oriented R-CNN R-50", config="baselines/oriented-rcnn-r50_dior-r.py", added=True),
     "lsknet-s": dict(name="LSKNet-S", config="baselines/lsknet-s_dior-r.py", added=True),

@@ -22,7 +22,7 @@ def test_the_suites_cover_every_ablation_and_hybrid(configs):
 
 def test_table7_marks_the_rows_that_the_paper_lacks(configs):
     rows = load_suite("table7", configs).rows
-    assert len(rows) == 16
+    assert len(rows) == 18
     added = {row.id for row in rows if row.added}
     assert added == {"retinanet-o-r50", "oriented-rcnn-r50", "lsknet-s", "rtmdet-r-tiny", "hwanet-n-obb"}
 

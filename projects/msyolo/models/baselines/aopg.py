@@ -19,6 +19,8 @@ from msyolo.geometry import distances_to_rbox, rbox_to_distances, to_box_frame
 from msyolo.models.dense import flatten_levels, object_boxes, object_chunks
 from msyolo.registry import MODELS
 
+_BASE = 4
+"""A level's base length, in strides."""
 _REGION = 0.2
 """The share of an object's sides that its central region spans."""
 _REACH = 45 / 16
@@ -29,8 +31,14 @@ _POINTS_PER_UNIT = 200
 """The centre loss is divided by the number of points over this."""
 
 
-def region_owners(points: Tensor, bases: Tensor, boxes: Tensor) -> Tensor:
+def _least_turned(boxes: Tensor) -> Tensor:
+    """The same rboxes (..., 5), with their angles in [-pi/4, pi/4)."""
+    return RotatedBoxes(boxes).regularize_boxes(width_longer=False, start_angle=-45)
+
+
+def region_owners(points: Tensor, bases: Tensor, boxes: Tensor, centre_cell: bool) -> Tensor:
     """For `points` (A, 2) with their levels' base lengths (A,): an index (A,) into rboxes `boxes` (G, 5), or -1."""
+    strides = bases[:, None] / _BASE
     low = torch.where(bases == bases.min(), 0, _REACH / 2 * bases)
     high = torch.where(bases == bases.max(), math.inf, _REACH * bases)
     owners, smallest = torch.full_like(bases, -1, dtype=torch.long), torch.full_like(bases, math.inf)
@@ -38,6 +46,8 @@ def region_owners(points: Tensor, bases: Tensor, boxes: Tensor) -> Tensor:
         w, h = chunk[..., 2], chunk[..., 3]
         along, across = to_box_frame(points, chunk)
         central = (along.abs() < _REGION / 2 * w) & (across.abs() < _REGION / 2 * h)
+        if centre_cell:
+            central |= ((chunk[..., :2] / strides).floor() == (points / strides).floor()).all(-1)
         size = (w * h).sqrt()
         size, index = size.where(central & (size > low) & (size <= high), math.inf).min(0)
         owners, smallest = torch.where(size < smallest, start + index, owners), torch.minimum(size, smallest)
@@ -66,19 +76,26 @@ class AOPGHead(OrientedRPNHead):
         strides: Of the levels. A level's base length is four strides.
         loss_centre: On the coarse module's score.
         loss_coarse: On its distances and its angle.
+        centre_cell: Whether the cell that holds an object's centre is always a positive. Without it, as published,
+            the central region of a small object often falls between the points.
         **kwargs: `RPNHead`'s other arguments, for the refinement. Its anchors are rotated.
     """
 
     def __init__(
-        self, strides: Sequence[int], loss_centre: dict[str, Any], loss_coarse: dict[str, Any], **kwargs: Any
+        self,
+        strides: Sequence[int],
+        loss_centre: dict[str, Any],
+        loss_coarse: dict[str, Any],
+        centre_cell: bool = True,
+        **kwargs: Any,
     ) -> None:
         squares = dict(
-            type="mmrotate.FakeRotatedAnchorGenerator", scales=[4], ratios=[1], strides=strides, center_offset=0.5
+            type="mmrotate.FakeRotatedAnchorGenerator", scales=[_BASE], ratios=[1], strides=strides, center_offset=0.5
         )
         centre = dict(type="Normal", name="coarse_centre", std=0.01, bias_prob=0.01)
         kwargs.setdefault("init_cfg", dict(type="Normal", layer=["Conv2d", "DeformConv2d"], std=0.01, override=centre))
         super().__init__(anchor_generator=squares, **kwargs)
-        self.strides = strides
+        self.strides, self.centre_cell = strides, centre_cell
         self.loss_centre, self.loss_coarse = MODELS.build(loss_centre), MODELS.build(loss_coarse)
 
     def _init_layers(self) -> None:
@@ -106,7 +123,7 @@ class AOPGHead(OrientedRPNHead):
         coarse = self.coarse_box(hidden).float()
         raw, points = flatten_levels([coarse.detach()]), squares[:, :2]
         distances = raw[..., :4].exp().clamp(1 / _MAX_RATIO, _MAX_RATIO) * squares[:, 2:]
-        anchors = distances_to_rbox(points, distances, raw[..., 4])
+        anchors = _least_turned(distances_to_rbox(points, distances, raw[..., 4]))
         offsets = alignment_offsets(points, anchors, stride).mT.unflatten(2, x.shape[2:])
         aligned = F.relu(self.align_conv(x.contiguous(), offsets.contiguous())).to(x.dtype)
         return self.rpn_cls(aligned).float(), self.rpn_reg(aligned).float(), self.coarse_centre(hidden), coarse, anchors
@@ -139,8 +156,8 @@ class AOPGHead(OrientedRPNHead):
         squares = torch.cat(self._squares(centres))
         positives, targets = [], []
         for instances in batch:
-            boxes = RotatedBoxes(object_boxes(instances)).regularize_boxes(width_longer=False, start_angle=-45)
-            owners = region_owners(squares[:, :2], squares[:, 2], boxes)
+            boxes = _least_turned(object_boxes(instances))
+            owners = region_owners(squares[:, :2], squares[:, 2], boxes, self.centre_cell)
             positives.append(owners >= 0)
             held, boxes = squares[owners >= 0], boxes[owners[owners >= 0]]
             ratios = (rbox_to_distances(held[:, :2], boxes) / held[:, 2:]).clamp(1 / _MAX_RATIO, _MAX_RATIO)
@@ -148,9 +165,11 @@ class AOPGHead(OrientedRPNHead):
         positive = torch.cat(positives)
         logits, predicted = (flatten_levels(maps).flatten(0, 1).float() for maps in (centres, coarse))
         count = reduce_mean(positive.float().sum()).clamp(min=1)
+        # The mean over the four distances, plus the angle.
+        predicted, weights = predicted[positive], predicted.new_tensor([[0.25, 0.25, 0.25, 0.25, 1]])
         return {
             "loss_centre": self.loss_centre(logits, (~positive).long(), avg_factor=len(logits) / _POINTS_PER_UNIT),
-            "loss_coarse": self.loss_coarse(predicted[positive], torch.cat(targets), avg_factor=count),
+            "loss_coarse": self.loss_coarse(predicted, torch.cat(targets), weights, avg_factor=count),
         }
 
     @torch.no_grad()

@@ -118,7 +118,9 @@ class GGHLHead(BaseDenseHead):
         self.loss_cls = nn.BCEWithLogitsLoss(reduction="none")
 
         def branch(width: int, outputs: int) -> nn.Sequential:
-            return nn.Sequential(ConvModule(width, 2 * width, 3, padding=1, **_LAYERS), nn.Conv2d(2 * width, outputs, 1))
+            return nn.Sequential(
+                ConvModule(width, 2 * width, 3, padding=1, **_LAYERS), nn.Conv2d(2 * width, outputs, 1)
+            )
 
         self.cls_branches = nn.ModuleList(branch(width, num_classes) for width in in_channels)
         self.box_branches = nn.ModuleList(branch(width, 10) for width in in_channels)
