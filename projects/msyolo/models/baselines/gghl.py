@@ -127,10 +127,11 @@ class GGHLHead(BaseDenseHead):
 
     def init_weights(self) -> None:
         super().init_weights()
+        branch: Any
         for branch in (*self.cls_branches, *self.box_branches):
             normal_init(branch[-1], std=0.01)
         for branch in self.box_branches:
-            nn.init.constant_(branch[-1].bias[-1:], bias_init_with_prob(0.01))
+            nn.init.constant_(branch[-1].bias[-1:], bias_init_with_prob(0.01))  # objectness
 
     def forward(self, x: Sequence[Tensor]) -> tuple[list[Tensor], list[Tensor], list[Tensor]]:
         """For each level, in float32: class logits (B, classes, H, W), boxes (B, 9, H, W) for the coder, and
@@ -156,9 +157,9 @@ class GGHLHead(BaseDenseHead):
     ) -> dict[str, Tensor]:
         grids = self.prior_generator.grid_priors([each.shape[-2:] for each in cls_scores], device=cls_scores[0].device)
         terms = [
-            self._losses(*outputs, points, stride, instances, meta["img_shape"][:2])
+            self._losses(logits, boxes, present, points, stride, instances, meta["img_shape"][:2])
             for *maps, points, stride in zip(cls_scores, bbox_preds, objectness, grids, self.strides, strict=True)
-            for *outputs, instances, meta in zip(
+            for logits, boxes, present, instances, meta in zip(
                 *(flatten_levels([each]) for each in maps), batch_gt_instances, batch_img_metas, strict=True
             )
         ]
