@@ -154,6 +154,36 @@ def folder(tmp_path):
 
 
 @pytest.fixture(scope="session")
+def gis():
+    """Writes GeoTIFFs of half-metre pixels in UTM, and layers of polygons that are given in those pixels."""
+    import pyogrio
+    import rasterio
+    import shapely
+    from pyproj import Transformer
+
+    class Gis:
+        def scene(self, path, pixels, left=0):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            height, width, count = pixels.shape
+            place = rasterio.Affine(0.5, 0, 500_000 + left / 2, 0, -0.5, 5_000_000)
+            with rasterio.open(path, "w", "GTiff", width, height, count, "EPSG:32631", place, pixels.dtype) as file:
+                file.write(np.moveaxis(pixels, -1, 0))
+
+        def layer(self, path, corners, crs="EPSG:4326", layer=None, **fields):
+            ground = np.array(corners, float) * (0.5, -0.5) + (500_000, 5_000_000)
+            moved = Transformer.from_crs("EPSG:32631", crs, always_xy=True).transform(ground[..., 0], ground[..., 1])
+            shapes = shapely.to_wkb(shapely.polygons(np.stack(moved, -1)))
+            columns = [np.array(each, object if isinstance(each[0], str) else None) for each in fields.values()]
+            names = [name.rstrip("_") for name in fields]
+            pyogrio.raw.write(path, shapes, columns, names, layer=layer, geometry_type="Polygon", crs=crs)
+
+        def boxes(self, *hboxes):
+            return [[(x1, y1), (x2, y1), (x2, y2), (x1, y2)] for x1, y1, x2, y2 in hboxes]
+
+    return Gis()
+
+
+@pytest.fixture(scope="session")
 def contents(configs):
     """What a checkpoint of a shipped config holds, for 96 px and two classes, with `model.` options."""
     from mmengine import Config

@@ -15,7 +15,7 @@ def _png(text: str) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", help="a dataset folder, a COCO .json or a YOLO .yaml")
+    parser.add_argument("data", help="a dataset folder, its YAML file, or a file that labels many images")
     parser.add_argument("--json", action="store_true", help="print only JSON")
     parser.add_argument(
         "--sheet", metavar="FILE.png", type=_png, help="the contact sheet; default: work_dirs/check_data/<data>.png"

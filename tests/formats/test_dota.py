@@ -34,7 +34,9 @@ def test_difficulty(folder):
     [
         (BOX, "expected `x1"),
         (f"{BOX} ship 0.93", "difficulty"),
-        (f"{BOX} storage tank 0", "expected `x1"),
+        (f"{BOX} ship 0 0.93", "expected `x1"),
+        (f"3 {BOX}", "expected `x1"),
+        (f"3 {BOX} 0", "expected `x1"),
         (SHIP.replace("10", "nan"), "not a finite number"),
         (SHIP.replace("10", "1e39"), "not a finite number"),
         (SHIP.replace(".", ","), "found '50,5'"),

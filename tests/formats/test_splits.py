@@ -54,7 +54,7 @@ def letters(data):
         (yolo(train2017="a", val2017="b", test="c"), ["", "", "c"], "in no split.*train2017, val2017"),
         (lists(train2007="ab", train2012="cd", test2007="e"), FIFTH, ""),
         (lists(trainval2007="abcd", val2007="d", test2007="e"), ["abc", "d", "e"], "both train and val"),
-        (lists(train="abc", test="de") | {"test.jpg": None}, ["abc", "", "de"], ""),
+        (lists(train="abc", test="de") | {"test.jpg": None}, ["abc", "", "de"], "in no split"),
         (
             lists(train="abc", test="de") | {"Main/train2017.txt": "abcd", "Main/val2017.txt": "e"},
             ["abc", "", "de"],
@@ -66,7 +66,7 @@ def letters(data):
         (
             outer(train2007="a", val2007="b", test2007="c") | {"data.yaml": "train: train2007\nval: val2007"},
             ["a", "b", ""],
-            "",
+            "test2007/images: .* in no split",
         ),
         (yolo(x="abcde") | named(train="x", val="x"), FIFTH, "val split is the train split again.*every fifth"),
         (yolo(x="abcde") | named(train="x", val="x", test="x"), FIFTH, "every fifth"),

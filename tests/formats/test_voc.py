@@ -94,7 +94,7 @@ def test_dior(folder):
         (SSDD.replace("rotated_bndbox", "bndbox"), "5: <bndbox> has no <xmin>"),
         (SSDD.replace("ship", ""), "3: .*empty"),
         (SSDD.replace("200</width><height>100", "100</width><height>200"), "2: .*EXIF"),
-        (SSDD.replace("rotated_bndbox", "box"), "3: <object> has no <bndbox>"),
+        (SSDD.replace("rotated_bndbox", "box"), "5: <box> is not a geometry"),
         (SSDD.replace("\n", "").replace("ship", ""), "1: .*empty"),
         (SSDD.replace("\n", "\r\n").replace(">1</diff", ">7</diff"), "3: the difficulty"),
         (SSDD.replace("<size>", "<!-- <object> --><size>").replace(">1</diff", ">7</diff"), "3: the difficulty"),
@@ -186,9 +186,12 @@ def test_dior_prefers_its_oriented_boxes(folder):
     assert (data.format, data.samples[0].labels.tolist()) == ("dior", [6])
 
 
-def test_labels_for_a_resized_image_are_noted(folder):
-    data = read_dataset(folder({"a.jpg": None, "a.xml": SSDD.replace(">200<", ">400<")}))
-    assert "a.xml:2: these labels are for a 400 x 100 image, but a.jpg is 200 x 100" in data.notes[-1]
+def test_labels_for_a_resized_image_are_refused_unless_the_yaml_says_that_they_fit(folder):
+    root = folder({"a.jpg": None, "a.xml": SSDD.replace(">200<", ">400<")})
+    with pytest.raises(UserError, match=r"a\.xml:2: these labels are for a 400 x 100 image, but a\.jpg is 200 x 100"):
+        read_dataset(root)
+    folder({"dataset.yaml": "format: voc\nsizes: ignore\nall: {images: ., labels: .}"})
+    assert read_dataset(root).samples[0].polygons.tolist() == CORNERS
 
 
 @pytest.mark.parametrize("encoding", ["GBK", "GB2312", "utf8", "Big5"])

@@ -20,10 +20,11 @@ from msyolo.defaults import SCORE_THR
 from msyolo.engine.testing import test
 from msyolo.engine.training import train
 from msyolo.errors import UserError
+from msyolo.evaluation.reading import truths_for
 from msyolo.formats.classes import class_key
 from msyolo.formats.writers.task1 import read_task1
 from msyolo.inference.detector import Detector
-from msyolo.scoring import Detections, Matches, Truth
+from msyolo.scoring import Detections, Matches
 from msyolo.scoring.bootstrap import resample
 
 from .files import read_json, write_json
@@ -119,7 +120,7 @@ def score_row(row: Row, checkpoint: Path, data: Selection, folder: Path) -> dict
     found = [Detections(*each) for each in rows]
     for number, index in enumerate(data.shown, 1):
         draw(data.scenes[index], found[index], SCORE_THR, data.dataset.classes, folder / f"picture-{number}.jpg")
-    matches = Matches([Truth.of(sample) for sample in data.scored], found, data.dataset.classes)
+    matches = Matches(truths_for(data.scored, found), found, data.dataset.classes)
     return {
         "msyolo": __version__,
         "scores": scores,

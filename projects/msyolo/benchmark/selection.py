@@ -7,6 +7,7 @@ from typing import TypeVar
 from msyolo.datasets.selection import TrainingSet
 from msyolo.errors import UserError
 from msyolo.formats import Dataset, Sample
+from msyolo.formats.areas import share_ground
 from msyolo.tiling.tileset import scored_scenes
 
 from .files import digest
@@ -60,10 +61,11 @@ class Selection:
         labels = hashlib.sha256()
         for sample in labelled:
             labels.update(sample.polygons.tobytes() + sample.labels.tobytes() + sample.difficult.tobytes())
+            labels.update(sample.area_bytes)
         counts = [(sample.name, len(sample.labels)) for sample in labelled]
         return digest([self.dataset.classes, [file.sha256 for file in files], counts, labels.hexdigest()])
 
     def seen_in_training(self, train_images: int | None) -> int:
         """How many scored images have a copy among the training images, before training leaves those out."""
-        trained = {sample.sha256 for sample in some_of(self.trainable, train_images)}
-        return sum(sample.sha256 in trained for sample in self.inputs)
+        trained = {sample.sha256: sample for sample in some_of(self.trainable, train_images)}
+        return sum(each.sha256 in trained and share_ground(each, trained[each.sha256]) for each in self.inputs)

@@ -14,7 +14,7 @@ from msyolo.formats.records import select
 from msyolo.geometry import order_corners
 from msyolo.registry import DATASETS
 from msyolo.structures import Truth
-from msyolo.tiling.cutting import Tile, cut_scene
+from msyolo.tiling.cutting import Tile, cut_scene, uncut
 
 from .crops import Crop
 from .loading import LoadSample
@@ -46,6 +46,7 @@ class FolderDataset(BaseDataset):
         keep_copies: Whether to train on images that are copies of val or test images.
         bands: One band, or those for red, green and blue, counted from 1. By default each file's colours decide.
         stretch: The values that become 0 and 255 in images of over 8 bits. By default, each image's percentiles.
+        upright: Whether to learn the upright boxes that a COCO file gives beside its polygons.
         cache_dir: Where to keep the decoded scenes, if their tiles are read in random order.
         source: The folder, if it has been read already.
         **kwargs: `pipeline`, `test_mode` and the rest of `BaseDataset`'s arguments.
@@ -61,12 +62,14 @@ class FolderDataset(BaseDataset):
         keep_copies: bool = False,
         bands: Sequence[int] | None = None,
         stretch: Sequence[float] | None = None,
+        upright: bool = False,
         cache_dir: str | None = None,
         source: Dataset | None = None,
         **kwargs: Any,
     ) -> None:
         self.source = source or read_dataset(data_root, (metainfo or {}).get("classes"))
         self.split, self.indices, self.tile = split or self.source.default_test_split, indices, tile
+        self.upright = upright
         self.pixels, self.cache_dir = (
             {"bands": bands and tuple(bands), "stretch": stretch and tuple(stretch)},
             cache_dir,
@@ -82,10 +85,13 @@ class FolderDataset(BaseDataset):
         if self.test_mode:
             samples = select(self.source.unlabelled.get(self.split) or self.source.split(self.split), self.indices)
             return [{**self._record(sample, sample), "truth": Truth.of(sample)} for sample in samples]
-        records = [record for sample in self.training_set.samples for record in self._training_records(sample)]
+        samples = [each.for_upright_boxes() if self.upright else each for each in self.training_set.samples]
+        records = [record for sample in samples for record in self._training_records(sample)]
         is_ours = any(isinstance(step, LoadSample) for step in self.pipeline.transforms)
-        if not is_ours and (any(self.pixels.values()) or any("crop" in record for record in records)):
-            raise UserError("Only msyolo.LoadSample reads tiles and bands. Start the pipeline with it, or give --data.")
+        if not is_ours and (any(self.pixels.values()) or any(record.keys() & {"crop", "area"} for record in records)):
+            raise UserError(
+                "Only msyolo.LoadSample reads tiles, areas and bands. Start the pipeline with it, or give --data."
+            )
         return records
 
     def _record(self, sample: Sample, part: Sample | Tile) -> dict[str, Any]:
@@ -96,12 +102,13 @@ class FolderDataset(BaseDataset):
             **size,
             "instances": _instances(part),
             **self.pixels,
+            **({"area": part.area} if isinstance(part, Tile) and part.area is not None else {}),
         }
 
     def _training_records(self, sample: Sample) -> Iterator[dict[str, Any]]:
         tiling = self.training_set.tiling
         if tiling.is_whole(sample.width, sample.height):
-            yield self._record(sample, sample)
+            yield self._record(sample, sample if sample.area is None else uncut(sample))
             return
         for tile in cut_scene(sample, tiling.side, tiling.overlap):
             crop = Crop(tile.window, tiling.side, self.cache_dir)

@@ -15,6 +15,7 @@ from msyolo.config.editing import kind, scope_of
 from msyolo.config.sizing import pixel_steps
 from msyolo.imagery.scaling import Input, scaled
 from msyolo.registry import TRANSFORMS
+from msyolo.tiling.cutting import show_only
 
 from .crops import RecordReader
 
@@ -33,15 +34,15 @@ class LoadSample(BaseTransform):
     def __init__(self, size: int | None = None, cache_mb: int = 0) -> None:
         self.size = size
         self._room = cache_mb * 2**20
-        self._cache: dict[tuple[str, Any], tuple[NDArray[np.uint8], tuple[int, int]]] = {}
+        self._cache: dict[tuple[str, Any, Any], tuple[NDArray[np.uint8], tuple[int, int]]] = {}
         self._reader = RecordReader()
 
     def _read(self, record: dict[str, Any]) -> tuple[NDArray[np.uint8], tuple[int, int]]:
         """The scaled image, and the original's height and width."""
-        key = record["img_path"], record.get("crop")
+        key = record["img_path"], record.get("crop"), record.get("area")
         if key in self._cache:
             return self._cache[key][0].copy(), self._cache[key][1]
-        image: Any = self._reader.read(record)
+        image: Any = show_only(self._reader.read(record), record.get("area"))
         height, width = image.shape[:2]
         if self.size is not None:
             image = scaled(image, self.size / max(height, width))

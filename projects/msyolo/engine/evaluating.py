@@ -1,6 +1,8 @@
 """Scoring a `Detector` on whole images, for validation and testing alike."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import groupby
 from pathlib import Path
 
 import torch
@@ -11,6 +13,7 @@ from mmengine.evaluator import Evaluator
 from msyolo.defaults import SCORE_THR
 from msyolo.evaluation.metric import data_sample
 from msyolo.files import replacing
+from msyolo.formats.areas import on_ground
 from msyolo.imagery.images import open_image
 from msyolo.imagery.raster import Raster
 from msyolo.inference.detector import Detector
@@ -43,7 +46,13 @@ def detect_scenes(
     # The sampler fills the last round with repeats, as gathering the results needs.
     share = [scenes[index] for index in DefaultSampler(scenes, shuffle=False)]
     batch = None if torch.cuda.is_available() else 1  # on a CPU, a batch gains nothing
-    scans = detector.scan(_rasters(detector, share), tiling, score_thr, batch, pictured=show_dir is not None)
+    scans = (
+        scan
+        for area, alike in groupby(share, lambda scene: None if scene.tiles else scene.sample.area)
+        for scan in detector.scan(
+            _rasters(detector, list(alike)), replace(tiling, area=area), score_thr, batch, show_dir is not None
+        )
+    )
     evaluator.dataset_meta = {"classes": detector.classes}
     with progress_bar("Scoring", len(share)) as bar:
         for turn, scene in enumerate(share):
@@ -53,7 +62,9 @@ def detect_scenes(
                 if show_dir is not None and turn * processes + rank < len(scenes):
                     _save_picture(scan, detector.classes, show_dir / f"{file.name}.jpg")
             whole = merge_placed(list(zip(scene.tiles.values(), found, strict=True))) if scene.tiles else found[0]
-            evaluator.process([data_sample(scene.sample, whole, detector.backend.box_width)])
+            box_width = detector.backend.box_width
+            sample = scene.sample.for_upright_boxes() if box_width == 4 else scene.sample
+            evaluator.process([data_sample(sample, on_ground(whole, sample), box_width)])
             bar.update()
 
 

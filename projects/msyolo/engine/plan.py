@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from mmengine import Config
+from mmengine.registry import MODELS, DefaultScope
 
 from msyolo.checkpoint.file import read_checkpoint, recorded
 from msyolo.config.data import DATASET, innermost, point_at
@@ -15,6 +16,7 @@ from msyolo.config.editing import (
     load_config,
     merge_options,
     output_size,
+    scope_of,
     set_epochs,
     set_input_size,
 )
@@ -92,6 +94,15 @@ def plan_training(
     return Plan(cfg, [*filter(None, [recipe]), *notes], images)
 
 
+def _learns_upright_boxes(cfg: Config) -> bool:
+    """A stock pipeline converts the corners to its head's box type. A YOLO head does that itself."""
+    steps = innermost(cfg.train_dataloader).get("pipeline", ())
+    with DefaultScope.overwrite_default_scope(scope_of(cfg)):
+        head = MODELS.get(cfg.model.bbox_head.type) if cfg.model.get("bbox_head") else None
+    converts = any(step.get("box_type_mapping", {}).get("gt_bboxes") == "hbox" for step in steps)
+    return converts or not getattr(head, "oriented", True)
+
+
 def _check_data(cfg: Config, folder: Dataset | None, trained_on: Sequence[str]) -> tuple[TrainingSet | None, list[str]]:
     """Find what is wrong with the data, and describe it. The starting weights were `trained_on` these images."""
     dataset = innermost(cfg.train_dataloader)
@@ -103,6 +114,8 @@ def _check_data(cfg: Config, folder: Dataset | None, trained_on: Sequence[str]) 
         folder = read_dataset(dataset.data_root, dataset.get("metainfo", {}).get("classes"))
     checked, imgsz = quick_check(folder), output_size(dataset.get("pipeline"))
     choice = {key: dataset[key] for key in ("split", "indices", "tile", "keep_copies") if key in dataset}
+    if any(sample.upright is not None for sample in folder.samples):
+        dataset.setdefault("upright", _learns_upright_boxes(cfg))
     images = TrainingSet.of(folder, imgsz, **choice)
     counts = f"training images: {len(images.samples)}; classes: {len(folder.classes)}"
     notes = [f"Data: {folder.root} ({folder.format}); {counts}."]

@@ -84,6 +84,7 @@ def _check_hold_out(images: TrainingSet) -> None:
     ):
         raise UserError(
             f"{dataset.root} has no split of its own, and holding out every fifth of its {len(dataset.samples)} images "
-            "leaves no object to score. Add images, or put some in train/ and others in test/. To train on all of "
-            "them with no score, add --cfg-options train_dataloader.dataset.split=all."
+            "leaves no object to score. Nor are they large scenes whose objects can be parted by area. Add images, or "
+            "put some in train/ and others in test/. To train on all of them "
+            "with no score, add --cfg-options train_dataloader.dataset.split=all."
         )

@@ -4,8 +4,11 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
+
 from msyolo.errors import UserError
 from msyolo.formats import Dataset, Sample
+from msyolo.formats.areas import on_ground
 from msyolo.formats.writers.task1 import read_task1
 from msyolo.scoring import Detections, Truth
 from msyolo.tiling.tileset import merge_placed, scored_scenes
@@ -42,9 +45,17 @@ def read_results(dataset: Dataset, predictions: str | Path, split: str | None = 
         else found[scene.sample.name]
         for scene in scenes
     ]
-    truths = [Truth.of(scene.sample) for scene in scenes]
+    samples = [scene.sample for scene in scenes]
+    truths, detections = truths_for(samples, detections), list(map(on_ground, detections, samples))
     heading = f"Data: {dataset.root} ({dataset.format}), {split} split, {len(scenes)} images."
     return Results(own[0], truths, detections, dataset.classes), [heading, *split_notes(dataset, split), *notes]
+
+
+def truths_for(samples: Sequence[Sample], detections: Sequence[Detections]) -> list[Truth]:
+    """The labels that suit these detections: a COCO file's own `bbox`, if every one is an upright box."""
+    sides = (each.polygons - np.roll(each.polygons, 1, axis=1) for each in detections)
+    upright = all((abs(each).min(2) < 0.02).all() for each in sides)
+    return [Truth.of(sample.for_upright_boxes() if upright else sample) for sample in samples]
 
 
 def _stems(dataset: Dataset, scored: Sequence[Sample]) -> dict[str, str]:

@@ -3,7 +3,11 @@
 import math
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import cv2
+import numpy as np
+import shapely
 
 from msyolo.formats.text import LineError, quote
 
@@ -21,6 +25,27 @@ class Label(NamedTuple):
     corners: Sequence[float]  # x1, y1, ..., x4, y4 in pixels
     difficult: bool
     line: int
+    upright: Sequence[float] | None = None  # the corners of the upright box, where the file gives one as well
+
+
+class Ground(NamedTuple):
+    """The part of an image that was labelled, in pixels. A parser adds it to the labels if it is not the whole."""
+
+    area: shapely.Geometry
+
+
+def class_name(value: object, path: Path, line: int) -> str:
+    if not isinstance(value, str | int) or not str(value).strip():
+        raise LineError(path, line, "the object has no class. Give it one, or remove it.")
+    return str(value).strip()
+
+
+def floats(words: Sequence[str]) -> list[float]:
+    """The numbers, or nothing if any word is not one."""
+    try:
+        return list(map(float, words))
+    except ValueError:
+        return []
 
 
 def number(word: str, path: Path, line: int) -> float:
@@ -55,6 +80,19 @@ def turned_corners(cx: float, cy: float, w: float, h: float, angle: float) -> li
     cos, sin = math.cos(angle), math.sin(angle)
     offsets = (-w / 2, -h / 2), (w / 2, -h / 2), (w / 2, h / 2), (-w / 2, h / 2)
     return [value for x, y in offsets for value in (cx + x * cos - y * sin, cy + x * sin + y * cos)]
+
+
+def least_rectangle(points: Any) -> list[float]:
+    """The corners of the minimum-area rectangle around x1, y1, x2, y2, ...
+
+    OpenCV finds it: `geometry.polygon_to_rbox` loads torch, and its work is cubic in the points.
+    """
+    return cv2.boxPoints(cv2.minAreaRect(np.array(points, np.float32).reshape(-1, 2))).ravel().tolist()
+
+
+def quadrilateral(points: list[float]) -> list[float]:
+    """Four corners as they are, with or without the first repeated. Any other outline's least rectangle."""
+    return points[:8] if len(points) >= 8 and points[8:] in ([], points[:2]) else least_rectangle(points)
 
 
 def are_fractions(values: Sequence[float]) -> bool:

@@ -31,8 +31,8 @@ class Problems(list[Problem]):
     def errors(self) -> list[Problem]:
         return [problem for problem in self if problem.level == "error"]
 
-    def error(self, file: Path, line: int | None, message: str) -> None:
-        self.append(Problem("error", file, line, message))
+    def error(self, file: Path, line: int | None, message: str, kind: str = "") -> None:
+        self.append(Problem("error", file, line, message, kind))
 
     def warn(self, kind: str, file: Path, line: int | None, message: str) -> None:
         self.append(Problem("warning", file, line, message, kind))

@@ -7,17 +7,20 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import shapely
 
 from msyolo.errors import UserError
+from msyolo.formats.areas import within
 from msyolo.formats.classes import Classes
 from msyolo.formats.discovery.layout import UNSPLIT, ImageFiles, Layout, Parse, Size, Splits
+from msyolo.formats.discovery.listing import files_under
 from msyolo.formats.discovery.recognition import recognise
-from msyolo.formats.discovery.splits import keep_apart, standard_splits
-from msyolo.formats.labels import Label, are_fractions
+from msyolo.formats.discovery.splits import hold_out_by_area, keep_apart, standard_splits
+from msyolo.formats.labels import Ground, Label, are_fractions
 from msyolo.formats.problems import Problems
 from msyolo.formats.records import Dataset, Sample
 from msyolo.formats.text import quote, some
-from msyolo.imagery.images import image_size
+from msyolo.imagery.images import IMAGE_SUFFIXES, image_size
 
 
 class Content(NamedTuple):
@@ -26,14 +29,16 @@ class Content(NamedTuple):
     kinds: tuple[str | int, ...]
     difficult: tuple[bool, ...]
     lines: tuple[int, ...]
+    upright: np.ndarray | None  # (N, 4, 2)
+    area: shapely.Geometry | None
 
 
 def read_dataset(root: str | Path, classes: Sequence[str] | None = None) -> Dataset:
     """Read every label file and image header of a dataset. The `UserError` for a faulty one lists its first errors.
 
     Args:
-        root: The dataset's folder in any supported layout, a COCO .json or a YOLO .yaml. Where a folder holds
-            several sets of labels, the path of one of them.
+        root: The dataset's folder in any supported layout, a YAML file, or a file that labels many images. Where a
+            folder holds several sets of labels, the path of one of them.
         classes: If given, labels index this order, matched by name in any letter case, and an object of another
             class is an error. Where the dataset numbers its classes without naming them, its numbers index this order,
             unless each of them is one of these names.
@@ -63,6 +68,7 @@ def read_past_errors(root: Path, given: Sequence[str] | None, problems: Problems
     splits = standard_splits(layout.splits, notes)
     items = dict.fromkeys(item for found in splits.values() for item in found)
     contents = {item: content for item in items if (content := _read_content(item, layout.parse, problems))}
+    _warn_of_unused(root, layout, problems)
     splits = {split: [item for item in found if item in contents] for split, found in splits.items()}
     kinds = {kind for content in contents.values() for kind in content.kinds}
     if not kinds and not problems.errors:
@@ -73,7 +79,10 @@ def read_past_errors(root: Path, given: Sequence[str] | None, problems: Problems
     if kinds and not held_out:
         unlabelled, held_out = keep_apart(splits, {item for item in contents if contents[item].kinds}, notes, problems)
 
-    classes = Classes.of_dataset(layout.classes, kinds) if given is None else Classes(given)
+    declared = layout.classes
+    if layout.other_classes and all(Classes(declared).find(kind) is None for kind in kinds):
+        declared = ()
+    classes = Classes.of_dataset(declared, kinds) if given is None else Classes(given)
     # Tiles of a dataset that only numbers its classes have those numbers as names, in another order.
     by_name = all(classes.find(str(kind)) is not None for kind in kinds)
     if not by_name and any(isinstance(kind, int) for kind in kinds):
@@ -91,6 +100,9 @@ def read_past_errors(root: Path, given: Sequence[str] | None, problems: Problems
     # A submission must use the images' own names, so the labelled images give way.
     bare = _samples(unlabelled, contents, indices, reserved=())
     labelled = _samples(splits, contents, indices, [sample.name for found in bare.values() for sample in found])
+    labelled = _on_their_ground(labelled, contents, problems)
+    if held_out:
+        hold_out_by_area(labelled, held_out, layout.scenes, notes)
     return Dataset(root, source.folder, source.format, classes.names, labelled, notes, bare, held_out)
 
 
@@ -101,9 +113,44 @@ def _read_content(item: ImageFiles, parse: Parse, problems: Problems) -> Content
     found = (path and problems.attempt(path, parse, path, image, size, problems)) or []
     if size is None:
         return None
-    labels = _usable(found, image, path, problems) if path and found else []
-    kinds, corners, difficult, lines = zip(*labels, strict=True) if labels else ((),) * 4
-    return Content(size, np.array(corners, np.float32).reshape(-1, 4, 2), kinds, difficult, lines)
+    area = next((each.area for each in found if isinstance(each, Ground)), None)
+    labels = [each for each in found if isinstance(each, Label)]
+    labels = _usable(labels, image, path, problems) if path and labels else []
+    kinds, corners, difficult, lines, boxes = zip(*labels, strict=True) if labels else ((),) * 5
+    upright = _polygons([box or own for box, own in zip(boxes, corners, strict=True)]) if any(boxes) else None
+    return Content(size, _polygons(corners), kinds, difficult, lines, upright, area)
+
+
+def _polygons(corners: Sequence[Sequence[float]]) -> np.ndarray:
+    return np.array(corners, np.float32).reshape(-1, 4, 2)
+
+
+def _on_their_ground(
+    splits: dict[str, list[Sample]], contents: dict[ImageFiles, Content], problems: Problems
+) -> dict[str, list[Sample]]:
+    """Each sample within its labelled area, and none that has no such ground."""
+    areas = {(item.image, item.label_file): content.area for item, content in contents.items()}
+    parts: dict[Sample, Sample | None] = {}
+    for sample in dict.fromkeys(sample for found in splits.values() for sample in found):
+        area = areas[sample.image, sample.label_file]
+        part = parts[sample] = sample if area is None else within(sample, area)
+        if part is None:
+            message = "all of this scene lies outside the labelled area, or under another scene, so it is left out."
+            problems.warn("Scenes with no labelled ground are left out", sample.image, None, message)
+        elif lost := len(sample.labels) - len(part.labels):
+            message = f"objects outside the labelled area, or under another scene, are left out ({lost:,})."
+            problems.warn("Objects outside the labelled area are left out", sample.image, None, message)
+    return {split: [part for sample in found if (part := parts[sample])] for split, found in splits.items()}
+
+
+def _warn_of_unused(root: Path, layout: Layout, problems: Problems) -> None:
+    """Account for each image under the given folder that no split has, and no problem names."""
+    known = {item.image for found in layout.splits.values() for item in found} | {each.file for each in problems}
+    images = files_under(root, IMAGE_SUFFIXES) if root.is_dir() and not problems.errors else ()
+    for folder, count in Counter(image.parent for image in images if image not in known).items():
+        if known.isdisjoint([folder, *folder.parents]):
+            message = f"images in this folder are in no split, and are left out ({count})."
+            problems.warn("Images in no split are left out", folder, None, message)
 
 
 def _usable(labels: list[Label], image: Path, path: Path, problems: Problems) -> list[Label]:
@@ -140,7 +187,7 @@ def _samples(
 ) -> dict[str, list[Sample]]:
     samples = {}
     for item, name in _unique_names(splits, reserved).items():
-        size, polygons, kinds, difficult, lines = contents[item]
+        size, polygons, kinds, difficult, lines, upright, _ = contents[item]
         known = [row for row, kind in enumerate(kinds) if kind in indices]
         samples[item] = Sample(
             name,
@@ -151,6 +198,7 @@ def _samples(
             np.array([difficult[row] for row in known], np.bool_),
             item.label_file,
             [lines[row] for row in known],
+            None if upright is None else upright.take(known, 0),
         )
     return {split: [samples[item] for item in found] for split, found in splits.items()}
 

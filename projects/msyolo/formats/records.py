@@ -3,12 +3,13 @@
 import json
 import statistics
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+import shapely
 from numpy.typing import NDArray
 
 from msyolo.errors import UserError
@@ -35,6 +36,9 @@ class Sample:
         labels: (N,) indices into the dataset's classes.
         difficult: (N,) objects that scoring ignores.
         lines: Each object's line in `label_file`.
+        upright: (N, 4, 2) the objects' upright boxes, where the file gives those beside its outlines.
+        area: The part of the image that counts, in pixels, or None for all. No other is trained on or scored.
+        whole: The scene that this is one split's part of, if it was held out by area. Its parts share its name.
     """
 
     name: str
@@ -46,11 +50,27 @@ class Sample:
     difficult: NDArray[np.bool_]
     label_file: Path | None = None
     lines: Sequence[int] = ()
+    upright: NDArray[np.float32] | None = None
+    area: shapely.Geometry | None = None
+    whole: "Sample | None" = None
 
     @cached_property
     def sha256(self) -> str:
         """Of the image's bytes, so it is the same under any name."""
-        return file_digest(self.image)
+        return self.whole.sha256 if self.whole else file_digest(self.image)
+
+    @property
+    def ground(self) -> shapely.Geometry:
+        return shapely.box(0, 0, self.width, self.height) if self.area is None else self.area
+
+    @property
+    def area_bytes(self) -> bytes:
+        """For digests. It is empty for a whole image."""
+        return b"" if self.area is None else self.area.wkb
+
+    def for_upright_boxes(self) -> "Sample":
+        """With the labels that a detector of upright boxes learns and is scored on."""
+        return self if self.upright is None else replace(self, polygons=self.upright, upright=None)
 
     @property
     def longer_side(self) -> int:
@@ -107,13 +127,13 @@ class Dataset:
     @property
     def name(self) -> str:
         """A short name, for the files and folders of results."""
-        own = self.format == "coco" and self.root.parent == self.folder and self.root.is_file()
+        own = self.format in ("coco", "gis") and self.root.parent == self.folder and self.root.is_file()
         return self.root.stem if own else self.folder.name
 
     @property
     def samples(self) -> list[Sample]:
-        """Those of every split, each once."""
-        return list(dict.fromkeys(sample for found in self.splits.values() for sample in found))
+        """Those of every split, each once and whole."""
+        return list(dict.fromkeys(sample.whole or sample for found in self.splits.values() for sample in found))
 
     @property
     def folders(self) -> set[Path]:
@@ -132,7 +152,9 @@ class Dataset:
         """The samples of train, val, test, trainval or all, each once."""
         if name not in _SPLIT_PARTS:
             raise UserError(f"There is no split {name!r}. Choose from {', '.join(_SPLIT_PARTS)}.")
-        samples = {sample.name: sample for part in _SPLIT_PARTS[name] for sample in self.splits.get(part, [])}
+        samples: dict[str, Sample] = {}
+        for sample in (sample for part in _SPLIT_PARTS[name] for sample in self.splits.get(part, [])):
+            samples[sample.name] = (sample.name in samples and sample.whole) or sample
         if not samples:
             sizes = ", ".join(f"{part}: {len(found)}" for part, found in self.splits.items())
             raise UserError(

@@ -1,6 +1,7 @@
 """Users' text: reading it from their files, comparing it, and quoting it in errors."""
 
 import unicodedata
+from codecs import BOM_UTF8
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -20,11 +21,24 @@ class LineError(UserError):
         return f"{path}:{line}: {problem}" if line else f"{path}: {problem}"
 
 
-def read_bytes(path: Path, limit: int | None = None) -> bytes:
-    limit = limit or MAX_FILE_BYTES
+def check_length(path: Path, limit: int) -> None:
     if path.stat().st_size > limit:
         raise LineError(path, None, f"the file is over {limit // 2**20} MiB, too large for a label file.")
+
+
+def read_bytes(path: Path, limit: int | None = None) -> bytes:
+    check_length(path, limit or MAX_FILE_BYTES)
     return path.read_bytes()
+
+
+def head(path: Path) -> bytes:
+    """The start of a file, which shows its format."""
+    with path.open("rb") as file:
+        return file.read(2**20).removeprefix(BOM_UTF8)
+
+
+def first_words(path: Path) -> list[str]:
+    return next((text.split() for _, text in read_lines(path)), [])
 
 
 def read_text(path: Path, limit: int | None = None) -> str:

@@ -36,7 +36,7 @@ class Scan:
         """In the image's pixels, best first."""
         if len(self.found) == 1:
             found = self.found[0].take(np.argsort(-self.found[0].scores, kind="stable"))
-            return replace(found, polygons=found.polygons.astype(np.float64))
+            return replace(found, polygons=found.polygons.astype(np.float64) + self.windows[0, :2])
         return Detections(*merge_tiles(self.windows, self.found))
 
     def paint(self, window: NDArray[np.int64], pixels: NDArray[np.uint8]) -> None:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+import shapely
 from numpy.typing import NDArray
 
 from msyolo.errors import UserError
@@ -36,11 +37,15 @@ def check_overlap(overlap: int, side: int) -> None:
 
 @dataclass(frozen=True)
 class Tiling:
-    """An image whose longer side is up to `whole_up_to` is scaled whole. Any other is cut, or padded, to `side` px."""
+    """An image whose longer side is up to `whole_up_to` is scaled whole. Any other is cut, or padded, to `side` px.
+
+    With an `area` in the image's pixels, only the windows near it are used.
+    """
 
     side: int
     whole_up_to: int
     overlap: int
+    area: shapely.Geometry | None = None
 
     @classmethod
     def of(cls, info: ModelInfo, tile: int | None = None, overlap: int | None = None) -> Self:
@@ -75,7 +80,10 @@ class Tiling:
         """(T, 4) x1, y1, x2, y2, row by row."""
         if self.is_whole(width, height):
             return np.array([[0, 0, width, height]])
-        return tile_windows(width, height, self.side, self.overlap)
+        windows = tile_windows(width, height, self.side, self.overlap)
+        if self.area is None:
+            return windows
+        return windows[shapely.intersects(self.area.buffer(self.overlap / 2), shapely.box(*windows.T))]
 
     def notes(self, sizes: Sequence[tuple[int, int]], imgsz: int) -> list[str]:
         """What becomes of images of these widths and heights, and how to overrule it, if that may surprise."""

@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from msyolo.errors import UserError
+from msyolo.formats.areas import read_area
 from msyolo.formats.classes import class_key
 from msyolo.formats.discovery.layout import TILE_NAME
 from msyolo.formats.records import MANIFEST, Dataset, Sample, select
@@ -94,6 +95,7 @@ def _read_scene(dataset: Dataset, name: str, entry: dict[str, Any], size: int, p
         np.array(entry["polygons"], np.float32).reshape(-1, 4, 2),
         np.array([known[class_key(kind)] for kind in entry["classes"]], np.int64),
         np.array(entry["difficult"], np.bool_),
+        area=read_area(entry["area"]) if "area" in entry else None,
     )
     places = {
         present[tile]: Placement((x1, y1, x2, y2), size / side)

@@ -5,6 +5,7 @@ import os
 import statistics
 import tempfile
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -20,7 +21,7 @@ from msyolo.formats.records import MANIFEST, Dataset, Sample
 from msyolo.imagery.images import open_image
 from msyolo.imagery.raster import Raster
 
-from .cutting import Tile, cut_scene, read_tile
+from .cutting import Tile, cut_scene, read_tile, show_only
 from .rule import check_overlap, default_overlap
 from .tileset import tile_side
 
@@ -37,7 +38,12 @@ def write_tileset(
     # The side of a tile, and its overlap, in the scene's pixels.
     cuts = {round(size / scale): round(overlap / scale) for scale in scales}
     classes = ["_".join(name.split()) for name in dataset.classes]
-    splits = {split: found for split in dataset.splits if (found := dataset.images(split))}
+    # The parts of a scene that is held out by area share its name.
+    splits = {
+        split: [replace(each, name=f"{split}_{each.name}") if each.whole else each for each in found]
+        for split in dataset.splits
+        if (found := dataset.images(split))
+    }
     out.mkdir(parents=True, exist_ok=True)
     scenes: dict[str, Any] = {}
     counts = {}
@@ -72,7 +78,7 @@ def write_tile(
 ) -> None:
     """Write a tile of `raster` into a split's `folder`, in DOTA's layout."""
     (folder / "images").mkdir(parents=True, exist_ok=True)
-    _, encoded = cv2.imencode(".png", read_tile(raster, tile.window, size, scale))
+    _, encoded = cv2.imencode(".png", show_only(read_tile(raster, tile.window, size, scale), tile.area, scale))
     (folder / "images" / f"{tile.name}.png").write_bytes(encoded.tobytes())
     if labelled:
         text = "".join(
@@ -103,4 +109,5 @@ def _write_scene(
         "classes": [classes[label] for label in scene.labels],
         "difficult": scene.difficult.tolist(),
         "tiles": tiles,
+        **({} if scene.area is None else {"area": scene.area.wkt}),
     }

@@ -6,6 +6,7 @@ from collections import Counter
 from pathlib import Path
 
 import numpy as np
+import shapely
 from PIL import Image, ImageDraw, ImageFont
 
 from msyolo.files import check_outside, lies_in, replacing
@@ -85,6 +86,8 @@ def _cell(sample: Sample, row: int, classes: tuple[str, ...]) -> Image.Image:
         outline(pen, polygon, label, width=1 if difficult else 2)
         if ((polygon.mean(0) > 0) & (polygon.mean(0) < picture.size)).all():
             corners[label] = polygon.min(0).tolist()
+    for ring in shapely.get_rings(shapely.get_parts(sample.area)) if sample.area else ():
+        pen.line(((shapely.get_coordinates(ring) - (x1, y1)) * zoom).ravel().tolist(), "white", 2)
     for label, (left, top) in corners.items():  # each class is named once, so that crowds stay visible
         name = drawable_name(classes, label)
         where = max(min(left, picture.width - pen.textlength(name, font)), 0), max(top - 17, 0)

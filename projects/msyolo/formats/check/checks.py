@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from msyolo.formats.areas import share_ground
 from msyolo.formats.problems import Problems
 from msyolo.formats.reader import absolute, read_past_errors
 from msyolo.formats.records import Dataset, Sample
@@ -76,7 +77,7 @@ def _find_copies(dataset: Dataset, hashes: dict[Path, bytes | None], problems: P
             if (key := hashes[sample.image]) is None:
                 continue
             earlier, twin = first.setdefault(key, (split, sample))
-            if earlier != split and twin is not sample:  # reading has reported one that val and test both name
+            if earlier != split and twin is not sample and share_ground(twin, sample):
                 shown = os.path.relpath(twin.image, dataset.folder)
                 outcome = "Such a leak lifts scores, so remove one of them."
                 if earlier == "train" and twin.sha256 == sample.sha256:

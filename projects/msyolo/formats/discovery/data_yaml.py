@@ -39,17 +39,24 @@ class DataYaml:
             raise LineError(path, mark.line + 1 if mark else 1, f"cannot read the YAML: {problem}.") from None
         if not isinstance(settings, dict):
             raise LineError(path, 1, "expected settings such as `names: [ship, plane]`.")
-        self._settings = {key.casefold(): value for key, value in settings.items() if value not in ("", "null", "~")}
+        self.settings = {key.casefold(): value for key, value in settings.items() if value not in ("", "null", "~")}
         self._lines = {row.partition(":")[0].casefold(): line for line, row in enumerate(text.splitlines(), 1)}
-        self._home = str(self._settings.get("path", "")).replace("\\", "/")
+        self._home = str(self.settings.get("path", "")).replace("\\", "/")
+
+    def error(self, key: str, problem: str) -> LineError:
+        return LineError(self.path, self._lines.get(key), problem)
+
+    def class_count(self) -> int | None:
+        count = str(self.settings.get("nc", ""))
+        return int(count) if count.isdecimal() and len(count) < 9 else None
 
     def names(self) -> list[str]:
-        names = self._settings.get("names", [])
+        names = self.settings.get("names", [])
         if isinstance(names, dict):
             names = [names.get(str(index)) for index in range(len(names))]
         if not isinstance(names, list) or not all(isinstance(name, str) and name.strip() for name in names):
             problem = "`names` must be a list such as [ship, plane], or number the names from 0 with no gap."
-            raise LineError(self.path, self._lines.get("names"), problem)
+            raise self.error("names", problem)
         return [name.strip() for name in names]
 
     def named_folder(self) -> Path | None:
@@ -60,8 +67,8 @@ class DataYaml:
     def places(self, root: Path, problems: Problems) -> Iterator[tuple[str, Path]]:
         """Each split with a folder or list of its images."""
         for split in ("train", "val", "test"):
-            key = next((word for word in SPLIT_NAMES[split] if word in self._settings), split)
-            places, line = self._settings.get(key, []), self._lines.get(key)
+            key = next((word for word in SPLIT_NAMES[split] if word in self.settings), split)
+            places, line = self.settings.get(key, []), self._lines.get(key)
             for place in places if isinstance(places, list) else [places]:
                 if not isinstance(place, str):
                     raise LineError(self.path, line, f"`{key}` must be a path such as images/{key}, or a list of them.")

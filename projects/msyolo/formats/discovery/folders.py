@@ -94,17 +94,33 @@ class Folders(NamedTuple):
         return [subfolders(sets or self.root).get("main"), sets, self.root if UNSPLIT in self.pairs else None]
 
 
+def image_folders(root: Path) -> dict[str, Path]:
+    """The folder that holds each split's images, and under `UNSPLIT` that of the dataset as a whole."""
+    beside = {split: path for split, path in _outer(root).items() if names(path, IMAGE_SUFFIXES)}
+    return beside | _by_split(_levels(root), IMAGE_FOLDERS)
+
+
+def label_folders(root: Path) -> list[dict[str, Path]]:
+    """Likewise, for each name of a label folder that occurs."""
+    levels = _levels(root)
+    kinds = sorted({name for level in levels.values() for name in level if LABEL_FOLDER.fullmatch(name)})
+    return [_label_folders(_by_split(levels, [name])) for name in kinds]
+
+
+def _outer(root: Path) -> dict[str, Path]:
+    top = subfolders(root)
+    return {UNSPLIT: root} | {split: path for split, words in SPLIT_NAMES.items() if (path := first(top, words))}
+
+
+def _levels(root: Path) -> dict[str, dict[str, Path]]:
+    return {split: subfolders(path) for split, path in _outer(root).items()}
+
+
 def find_folders(root: Path, suffix: str) -> list[Folders]:
     """Every arrangement under `root` that holds label files with this suffix."""
-    top = subfolders(root)
-    outer = {UNSPLIT: root} | {split: path for split, words in SPLIT_NAMES.items() if (path := first(top, words))}
-    levels = {split: top if path is root else subfolders(path) for split, path in outer.items()}
-    images = {split: path for split, path in outer.items() if names(path, IMAGE_SUFFIXES)}
-    images |= _by_split(levels, IMAGE_FOLDERS)
-    if not images:
+    if not (images := image_folders(root)):
         return []
-    kinds = sorted({name for level in levels.values() for name in level if LABEL_FOLDER.fullmatch(name)})
-    choices = [_label_folders(_by_split(levels, [name])) for name in kinds]
+    choices = label_folders(root)
     choices.append({split: path for split, path in images.items() if any(files_beside_images(path, suffix))})
     found = []
     for labels in filter(None, choices):

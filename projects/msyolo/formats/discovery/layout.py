@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from msyolo.formats.labels import Label
+from msyolo.formats.labels import Ground, Label
 from msyolo.formats.problems import Problems
 
 SPLIT_NAMES = {
@@ -20,6 +20,7 @@ SPLIT_WORDS = {word: split for split, words in SPLIT_NAMES.items() for word in w
 SPLIT_WORD = re.compile(rf"(?<![a-z])({'|'.join(SPLIT_WORDS)})(?![a-z])")
 # As DOTA's kit, MMRotate and Ultralytics name tiles.
 TILE_NAME = re.compile(r"(?P<scene>.+)__[\d.]+__\d+___\d+")
+OTHER_SIZE = "Labels declare another size than their image has"
 
 Size = tuple[int, int]
 
@@ -34,7 +35,7 @@ class ImageFiles(NamedTuple):
 
 Splits = dict[str, list[ImageFiles]]
 # Reads the objects of an image from its label file. The image's width and height are None where it is unreadable.
-Parse = Callable[[Path, Path, Size | None, Problems], list[Label]]
+Parse = Callable[[Path, Path, Size | None, Problems], Sequence[Label | Ground]]
 
 
 @dataclass
@@ -44,7 +45,9 @@ class Layout:
     Attributes:
         splits: By the keys of `SPLIT_NAMES`, or all under `UNSPLIT` where the dataset has no split of its own.
         classes: Empty where only the label files tell.
+        other_classes: Whether a dataset with none of these `classes` is another one, in the same layout.
         negatives: Background images that need no label file.
+        scenes: Whether the images are scenes from a GIS, which are held out by area wherever that suits.
     """
 
     splits: Splits
@@ -52,6 +55,8 @@ class Layout:
     classes: Sequence[str] = ()
     notes: list[str] = field(default_factory=list)
     negatives: Sequence[ImageFiles] = ()
+    other_classes: bool = False
+    scenes: bool = False
 
 
 class Source(NamedTuple):
@@ -84,8 +89,7 @@ def check_size(
         return
     problem = "these labels are for a {} x {} image, but {} is {} x {}".format(*texts, image.name, *size)
     if texts[::-1] == list(map(str, size)):
-        remedy = "Remove the image's EXIF orientation, or correct the declared size."
-        problems.error(path, line, f"{problem} when shown upright. {remedy}")
+        problem += " when shown upright. Remove the image's EXIF orientation, or correct the declared size."
     else:
-        kind = "Labels declare another size than their image has"
-        problems.warn(kind, path, line, f"{problem}. If it was resized, the boxes no longer fit.")
+        problem += ". If it was resized, give the original. If the boxes fit it, correct the declared size."
+    problems.error(path, line, f"{problem} `sizes: ignore` in a dataset's YAML skips this check.", OTHER_SIZE)

@@ -1,30 +1,34 @@
 """From the path that a user gives to the one way of reading it.
 
-The path is a dataset's folder, a COCO `.json` or a YOLO `.yaml`. Where a folder can be read in several ways, the path
-of one of its label folders or files chooses, so a single string always stands for a dataset.
+The path is a dataset's folder, a YAML file, or a file that labels many images. Where a folder can be read in several
+ways, the path of one of its label folders or files chooses, so a single string always stands for a dataset.
 """
 
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from msyolo.errors import UserError
-from msyolo.formats.discovery import data_yaml
+from msyolo.formats.discovery import data_yaml, described
+from msyolo.formats.discovery.coco_files import families, family_of
+from msyolo.formats.discovery.documents import load_documents
 from msyolo.formats.discovery.folders import LABEL_FOLDER, Folders, find_folders
-from msyolo.formats.discovery.layout import Source
-from msyolo.formats.discovery.listing import first, names, subfolders
-from msyolo.formats.parsers import coco, dior, dota, hrsc, nwpu, ssdd, voc, yolo
-from msyolo.formats.parsers.xmlfile import XmlFile
-from msyolo.formats.text import LineError, some
+from msyolo.formats.discovery.layout import Layout, Source
+from msyolo.formats.discovery.listing import files_in, first, names, subfolders
+from msyolo.formats.gis import scenes, vectors
+from msyolo.formats.parsers import dior, dota, hrsc, nwpu, ssdd, yolo
+from msyolo.formats.problems import Problems
+from msyolo.formats.table import FORMATS, format_of
+from msyolo.formats.text import head, some
 from msyolo.imagery.images import IMAGE_SUFFIXES
 
-_LAYOUTS = """
-  dota: images/ and labelTxt/*.txt
-  yolo: images/ and labels/*.txt, or a data.yaml
-  voc, rolabelimg, ssdd: JPEGImages/ and Annotations/*.xml, or .xml files beside the images
-  dior-r: JPEGImages-trainval/ and Annotations/Oriented Bounding Boxes/
-  hrsc2016: FullDataSet/ and ImageSets/
-  coco: a .json file, and its images in a folder beside it
-  nwpu: positive image set/ and ground truth/"""
+_LAYOUTS = f"""
+  images/ and a folder such as labels/, labelTxt/ or Annotations/, with a label file for each image
+  images, each beside its .txt, .xml, .json, .geojson, .gpkg or .shp file
+  one COCO, CVAT, Label Studio or GIS file, with its images in a folder beside it
+For any other arrangement, write a dataset.yaml such as this in the folder:{described.EXAMPLE}
+The formats are {described.FORMAT_NAMES}."""
 _DEPTH = 3
 _MAX_SUGGESTIONS = 50
 
@@ -33,13 +37,15 @@ def recognise(path: Path) -> tuple[Source, list[str]]:
     """The source that an absolute path stands for, and notes for the user."""
     if not path.exists():
         raise UserError(f"The dataset {'file' if path.suffix else 'folder'} {path} does not exist.")
-    if path.is_file() and path.suffix.lower() == ".json":
-        return coco.of_file(path), []
+    if path.is_file() and (source := _of_file(path)):
+        return source, []
     found = _chosen(path)
     if not found and path.is_file():
         if path.suffix.lower() in data_yaml.SUFFIXES:
             return yolo.of_yaml(path), []
-        raise UserError(f"{path} is a file, but not a COCO .json or a YOLO .yaml. Give the dataset's folder.")
+        if path.suffix.lower() == ".json":  # reading says what it lacks
+            return _of_documents("coco", *family_of(path, FORMATS["coco"].shown_by)), []
+        raise UserError(f"{path} is a file, but not YAML or labels for many images. Give the dataset's folder.")
     found = found or _search(path)
     usual = [source for source in found if not source.secondary] or found
     if usual[1:]:
@@ -53,30 +59,80 @@ def recognise(path: Path) -> tuple[Source, list[str]]:
     return source, [note] if others else []
 
 
+def _of_file(path: Path) -> Source | None:
+    """The dataset of a file that needs no look at the folder's other labels."""
+    if described.is_description(path):
+        return described.of_yaml(path)
+    if (name := format_of([path])) and FORMATS[name].read:
+        return _of_documents(name, *family_of(path, FORMATS[name].shown_by))
+    is_json = path.suffix.lower() == ".json"
+    if path.suffix.lower() in vectors.SUFFIXES or (is_json and b'"FeatureCollection"' in head(path)):
+        for root in path.parents[: 2 if LABEL_FOLDER.fullmatch(path.parent.name.casefold()) else 1]:
+            if found := scenes.find(root, path):
+                return found[0]
+        raise UserError(f"{path} has no scenes beside it, or in images/. Expected one of:{_LAYOUTS}")
+    return None
+
+
 def _sources(root: Path) -> list[Source]:
-    xml = dior.find(root) or hrsc.find(root) or [_xml_source(folders) for folders in find_folders(root, ".xml")]
-    found = [*xml, *nwpu.find(root), *coco.find(root)]
-    texts = [(folders, dota.fits(folders)) for folders in find_folders(root, ".txt")]
-    # Roboflow's export of DOTA text comes with a data.yaml too.
-    yamls = [root / "data.yaml"] if all(is_dota for _, is_dota in texts) else []
-    for folders, is_dota in texts:
-        if is_dota:
-            source = folders.source("dota", dota.parse)
-            found.append(source._replace(paths=[*source.paths, *yamls]))
-        else:
-            found += yolo.sources(folders)
+    if own := [
+        described.of_yaml(path) for path in files_in(root, data_yaml.SUFFIXES) if described.is_description(path)
+    ]:
+        return own
+    found = dior.find(root) or hrsc.find(root) or _of_folders(root, ".xml")
+    found += [*nwpu.find(root), *_documents(root), *_of_folders(root, ".txt"), *_of_folders(root, ".json")]
+    found += scenes.find(root)
+    for source in described.published(root):  # the usual folders show only a part of it
+        found = [source, *(each for each in found if each.format != source.format)]
     return found
 
 
-def _xml_source(folders: Folders) -> Source:
-    for path in folders.examples():
-        with suppress(LineError, OSError):
-            if len(XmlFile(path, hrsc.ROOT_TAG).root):
-                return hrsc.source(folders)
-        with suppress(LineError, OSError):
-            if name := voc.dialect(path):
-                return folders.source(name, voc.parse)
-    return folders.source("voc", voc.parse)
+def _of_folders(root: Path, suffix: str) -> list[Source]:
+    """The sources that have a label file for each image."""
+    arrangements = [(folders, _format_of(folders)) for folders in find_folders(root, suffix)]
+    # Roboflow's export of DOTA text comes with a data.yaml too.
+    yamls = [root / "data.yaml"] if all(name == "dota" for _, name in arrangements) else []
+    found = []
+    for folders, name in arrangements:
+        if name == "yolo":
+            found += yolo.sources(folders)
+        elif name and (parse := FORMATS[name].parse):
+            source = folders.source(name, parse, FORMATS[name].classes)
+            secondary = source.secondary or FORMATS[name].secondary
+            found.append(source._replace(paths=[*source.paths, *yamls], secondary=secondary))
+    return found
+
+
+def _format_of(folders: Folders) -> str | None:
+    if name := format_of(folders.examples()):
+        return name
+    if folders.suffix == ".txt" and dota.fits(folders):
+        return "dota"
+    return {".xml": "voc", ".txt": "yolo"}.get(folders.suffix)
+
+
+def _documents(root: Path) -> list[Source]:
+    """A source for each family of files. `instances_*` goes first, and then the family with the most splits."""
+    sources = []
+    for name, form in FORMATS.items():
+        found = families(root, form.suffix, form.shown_by) if form.read else []
+        ranks = [(next(iter(files.values())).name.startswith("instances"), len(files)) for files in found]
+        sources += [
+            _of_documents(name, root, files)._replace(secondary=form.secondary or rank < max(ranks))
+            for files, rank in zip(found, ranks, strict=True)
+        ]
+    return sources
+
+
+def _of_documents(name: str, root: Path, files: dict[str, Path]) -> Source:
+    def load(read: Any, problems: Problems) -> Layout:
+        layout = load_documents(read, root, [(split, path, None) for split, path in files.items()], problems)
+        if len(files) > 1:
+            places = ", ".join(str(path.relative_to(root)) for path in files.values())
+            layout.notes.append(f"The labels are read from {places}.")
+        return layout
+
+    return Source(name, root, list(files.values())[:1], partial(load, FORMATS[name].read))
 
 
 def _chosen(path: Path) -> list[Source]:

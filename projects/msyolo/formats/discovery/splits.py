@@ -4,8 +4,13 @@ import os
 from collections.abc import Sequence
 from functools import cache
 
+from msyolo.formats.areas import divide
 from msyolo.formats.discovery.layout import TILE_NAME, UNSPLIT, ImageFiles, Splits
 from msyolo.formats.problems import Problems
+from msyolo.formats.records import Sample, median_side
+
+_EVERY_FIFTH = "The dataset has no split of its own, so every fifth"
+_LARGE = 1024  # pixels from which an image counts as a scene
 
 
 def standard_splits(found: Splits, notes: list[str]) -> Splits:
@@ -58,11 +63,31 @@ def keep_apart(
     return unlabelled, held_out
 
 
+def hold_out_by_area(splits: dict[str, list[Sample]], into: str, from_gis: bool, notes: list[str]) -> None:
+    """In place of every fifth image, hold out a strip of each, where the images are a few scenes.
+
+    Large scenes from a GIS are held out so however many they are, so that adding one moves no other's strip.
+    """
+    samples = sorted([*splits["train"], *splits[into]], key=lambda sample: sample.image)
+    if not samples or any(TILE_NAME.fullmatch(sample.name) for sample in samples):  # tiles overlap
+        return
+    if any(len(sample.labels) for sample in splits[into]) and any(len(sample.labels) for sample in splits["train"]):
+        if not from_gis or median_side(samples) < _LARGE:
+            return
+    elif not from_gis and max(sample.longer_side for sample in samples) < _LARGE:
+        return
+    parts = [divide(sample) for sample in samples]
+    if held := [part for _, part in parts if part]:
+        splits |= {"train": [part for part, _ in parts], into: held}
+        note = f"The dataset has no split of its own, so a strip with a fifth of each scene's objects is {into}."
+        notes[:] = [note if each.startswith(_EVERY_FIFTH) else each for each in notes]
+
+
 def _hold_out(items: Sequence[ImageFiles], into: str, notes: list[str]) -> Splits:
     """Every fifth image. Tiles of one scene overlap, so they stay together."""
     units = [tile["scene"] if (tile := TILE_NAME.fullmatch(item.name)) else item for item in items]
     unit = "image" if units == list(items) else "tiled scene"
-    notes.append(f"The dataset has no split of its own, so every fifth {unit} in sorted order is held out as {into}.")
+    notes.append(f"{_EVERY_FIFTH} {unit} in sorted order is held out as {into}.")
     held = set(list(dict.fromkeys(units))[4::5])
     splits: Splits = {"train": [], "val": [], "test": []}
     for item, own in zip(items, units, strict=True):

@@ -5,7 +5,8 @@
     "annotations": [{"image_id": 0, "category_id": 1, "bbox": [x, y, w, h], "segmentation": [[x1, y1, x2, y2, ...]]}]
 
 An object with polygons is their minimum-area rectangle. Any other, including a run-length mask, is its `bbox`, turned
-by CVAT's `attributes.rotation` if it has one. `iscrowd` means difficult. The classes are the categories in order of
+by CVAT's `attributes.rotation` if it has one. A detector of upright boxes takes the `bbox` in either case.
+`iscrowd` means difficult. The classes are the categories in order of
 id, without those that only group others, such as the first in a Roboflow export.
 """
 
@@ -13,53 +14,29 @@ import json
 import math
 import re
 from collections import defaultdict
-from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-import cv2
-import numpy as np
-
-from msyolo.formats.discovery.coco_files import families, family_of, locate_images
-from msyolo.formats.discovery.layout import ImageFiles, Layout, Size, Source, check_size
-from msyolo.formats.discovery.listing import stem
-from msyolo.formats.labels import Label, difficulty, numbers, turned_corners
+from msyolo.formats.discovery.documents import Document, Entry
+from msyolo.formats.discovery.layout import Size, check_size
+from msyolo.formats.jsonfile import JsonFile, Row
+from msyolo.formats.labels import Label, difficulty, floats, least_rectangle, numbers, turned_corners, upright_corners
+from msyolo.formats.parsers import soda
 from msyolo.formats.problems import Problems
-from msyolo.formats.text import LineError, quote, read_text
+from msyolo.formats.text import LineError, head, quote
 
-MAX_BYTES = 512 * 2**20
-
-_Row = tuple[int, dict[str, Any]]  # an item of one of the three lists, with its line
-_TOKEN = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"|[{}]')
+_KEY = re.compile(rb'"(images|annotations)"\s*:\s*\[')
 
 
-def find(root: Path) -> list[Source]:
-    """A source for each family of files. `instances_*` goes first, and then the family with the most splits."""
-    found = families(root)
-    ranks = [(next(iter(files.values())).name.startswith("instances"), len(files)) for files in found]
-    return [
-        _source(root, files)._replace(secondary=rank < max(ranks)) for files, rank in zip(found, ranks, strict=True)
-    ]
+def fits(path: Path) -> bool:
+    text = head(path)
+    return bool(_KEY.search(text)) and not text.lstrip().startswith(b"[") and not soda.fits(path)
 
 
-def of_file(path: Path) -> Source:
-    return _source(*family_of(path))
-
-
-def _source(root: Path, files: dict[str, Path]) -> Source:
-    return Source("coco", root, list(files.values())[:1], partial(_load, root, files))
-
-
-def _load(root: Path, files: dict[str, Path], problems: Problems) -> Layout:
-    splits, documents = {}, {}
-    for split, path in files.items():
-        if document := problems.attempt(path, _Document, path, problems):
-            documents[path] = document
-            splits[split] = problems.attempt(path, document.image_files, root, split, problems) or []
-    classes = [name for document in documents.values() for name in document.classes()]
-    notes = [f"The labels are read from {', '.join(str(path.relative_to(root)) for path in files.values())}."]
-    return Layout(splits, lambda path, *rest: documents[path].parse(*rest), classes, notes if len(files) > 1 else [])
+def read(path: Path, problems: Problems) -> Document:
+    file = _Document(path, problems)
+    return Document(file.entries(), file.classes())
 
 
 class _Document:
@@ -67,11 +44,18 @@ class _Document:
 
     def __init__(self, path: Path, problems: Problems) -> None:
         self.path = path
-        rows = _read_rows(path)
+        file = JsonFile(path)
+        file.require("images", "a COCO dataset")
+        rows = {key: file.rows(key) for key in ("images", "categories", "annotations")}
+        for _, item in rows["images"]:
+            if "filename" in item:
+                item.setdefault("file_name", item["filename"])
+        for _, item in rows["categories"]:
+            if isinstance(item.get("name"), int):
+                item["name"] = str(item["name"])
         self._images = self._by_id(rows["images"], "file_name", problems)
         self._categories = self._by_id(rows["categories"], "name", problems)
-        self._objects: dict[str, list[_Row]] = defaultdict(list)
-        self._ids: dict[Path, str] = {}
+        self._objects: dict[str, list[Row]] = defaultdict(list)
         known = {str(image.get("id")) for _, image in rows["images"]}
         for line, item in rows["annotations"]:
             image_id = str(item.get("image_id"))
@@ -79,8 +63,8 @@ class _Document:
             if image_id not in known:
                 problems.error(path, line, f"{_named(item)}: no image has the id {quote(image_id)}.")
 
-    def _by_id(self, rows: list[_Row], text_key: str, problems: Problems) -> dict[str, _Row]:
-        found: dict[str, _Row] = {}
+    def _by_id(self, rows: list[Row], text_key: str, problems: Problems) -> dict[str, Row]:
+        found: dict[str, Row] = {}
         for line, item in rows:
             if "id" not in item or not isinstance(item.get(text_key), str) or not item[text_key].strip():
                 problems.error(self.path, line, f'expected an "id" and a "{text_key}" in {quote(json.dumps(item))}.')
@@ -97,37 +81,27 @@ class _Document:
         ordered = sorted(items, key=lambda key: (len(key), key))
         return [items[key]["name"].strip() for key in ordered if key in used or items[key]["name"] not in groups]
 
-    def image_files(self, root: Path, split: str, problems: Problems) -> list[ImageFiles]:
-        ids = sorted(self._images, key=lambda key: self._images[key][1]["file_name"])
-        names = [self._images[key][1]["file_name"] for key in ids]
-        images = locate_images(root, self.path, split, names) if names else []
-        for key, name, image in zip(ids, names, images, strict=True):
-            line = self._images[key][0]
-            if not image.is_file():
-                problems.error(self.path, line, f"there is no image {image}. Add it, or remove it from this file.")
-            elif self._ids.setdefault(image, key) != key:
-                problems.error(self.path, line, f"{quote(name)} is {image}, which another entry names too.")
-        return [ImageFiles(stem(image.name) or image.name, image, self.path) for image in self._ids]
+    def entries(self) -> list[Entry]:
+        return [Entry(item["file_name"], line, partial(self._parse, key)) for key, (line, item) in self._images.items()]
 
-    def parse(self, image: Path, size: Size | None, problems: Problems) -> list[Label]:
-        key = self._ids[image]
+    def _parse(self, key: str, image: Path, size: Size | None, problems: Problems) -> list[Label]:
         line, item = self._images[key]
         check_size((item.get("width"), item.get("height")), size, image, self.path, line, problems)
         return problems.each(self.path, self._label, self._objects[key])
 
-    def _label(self, row: _Row) -> Label:
+    def _label(self, row: Row) -> Label:
         line, item = row
         try:
             category = str(item.get("category_id"))
             if category not in self._categories:
                 raise LineError(self.path, line, f"no category has the id {quote(category)}.")
             crowd = any(difficulty(str(item.get(key) or 0), self.path, line) for key in ("iscrowd", "ignore"))
-            return Label(self._categories[category][1]["name"].strip(), self._corners(line, item), crowd, line)
+            name, outline = self._categories[category][1]["name"].strip(), self._outline(line, item)
+            return Label(name, outline or self._box(line, item), crowd, line, outline and _upright(item))
         except LineError as error:  # the whole file is often one line
             raise LineError(self.path, line, f"{_named(item)}: {error.args[2]}") from None
 
-    def _corners(self, line: int, item: dict[str, Any]) -> list[float]:
-        """OpenCV finds the rectangle: `geometry.polygon_to_rbox` loads torch, and its work is cubic in the points."""
+    def _outline(self, line: int, item: dict[str, Any]) -> list[float] | None:
         outline = item.get("segmentation")
         parts = (
             [] if not isinstance(outline, list) else outline if all(isinstance(p, list) for p in outline) else [outline]
@@ -137,13 +111,16 @@ class _Document:
                 raise LineError(self.path, line, "a polygon must be x1, y1, x2, y2, ... but has an odd length.")
             points = numbers([str(value) for part in parts for value in part], self.path, line)
             if len(points) >= 6:
-                return cv2.boxPoints(cv2.minAreaRect(np.array(points, np.float32).reshape(-1, 2))).ravel().tolist()
+                return least_rectangle(points)
+        return None
+
+    def _box(self, line: int, item: dict[str, Any]) -> list[float]:
         box = item.get("bbox")
         if not isinstance(box, list) or len(box) != 4:
             problem = f'expected a polygon, or a "bbox" of x, y, width and height, but found {quote(json.dumps(box))}.'
-            raise LineError(self.path, line, problem)
-        degrees = attributes.get("rotation", 0) if isinstance(attributes := item.get("attributes"), dict) else 0
-        x, y, w, h, degrees = numbers(list(map(str, [*box, degrees])), self.path, line)
+            remedy = ' Tools disagree on what five numbers mean, so write the four corners into "segmentation".'
+            raise LineError(self.path, line, problem + remedy * (isinstance(box, list) and len(box) == 5))
+        x, y, w, h, degrees = numbers(list(map(str, [*box, _rotation(item)])), self.path, line)
         if w < 0 or h < 0:
             raise LineError(self.path, line, f"the width or height in {box} is negative.")
         return turned_corners(x + w / 2, y + h / 2, w, h, math.radians(degrees))
@@ -153,35 +130,14 @@ def _named(annotation: dict[str, Any]) -> str:
     return f"annotation {quote(str(annotation['id']))}" if "id" in annotation else "an annotation"
 
 
-def _read_rows(path: Path) -> dict[str, list[_Row]]:
-    text = read_text(path, MAX_BYTES)
-    try:
-        content = json.loads(text)
-    except (ValueError, RecursionError) as error:
-        problem = f"cannot read the JSON: {error}."
-        raise LineError(path, getattr(error, "lineno", 1), problem) from None
-    if not isinstance(content, dict) or "images" not in content:
-        raise LineError(path, 1, 'this is not a COCO dataset, which has "images", "annotations" and "categories".')
-    lines = defaultdict(list)
-    for key, line in _item_lines(text) if "\n" in text.rstrip() else ():
-        lines[key].append(line)
-    rows = {}
-    for key in ("images", "categories", "annotations"):
-        items = content.get(key) or []
-        if not isinstance(items, list) or not all(isinstance(item, dict) for item in items):
-            raise LineError(path, None, f'"{key}" must be a list of objects.')
-        rows[key] = list(zip(lines[key] + [1] * len(items), items, strict=False))
-    return rows
+def _rotation(annotation: dict[str, Any]) -> Any:
+    return attributes.get("rotation", 0) if isinstance(attributes := annotation.get("attributes"), dict) else 0
 
 
-def _item_lines(text: str) -> Iterator[tuple[str, int]]:
-    """The top-level key and the line of each object one level down, since `json` keeps no lines."""
-    key, depth, line, counted = "", 0, 1, 0
-    for match in _TOKEN.finditer(text):
-        token = match[0]
-        if depth == 1 and token == "{":
-            line, counted = line + text.count("\n", counted, match.start()), match.start()
-            yield key, line
-        elif depth == 1:
-            key = token[1:-1]
-        depth += (token == "{") - (token == "}")
+def _upright(annotation: dict[str, Any]) -> list[float] | None:
+    """The `bbox` beside a polygon, unless it is some other kind of box."""
+    box = floats(list(map(str, box))) if isinstance(box := annotation.get("bbox"), list) else []
+    if len(box) != 4 or _rotation(annotation) or not all(map(math.isfinite, box)) or min(box[2:]) <= 0:
+        return None
+    x, y, w, h = box
+    return upright_corners(x, y, x + w, y + h)

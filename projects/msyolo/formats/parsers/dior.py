@@ -8,14 +8,18 @@
 The images may also lie together in `JPEGImages/`. The classes are in the DIOR paper's order, which is alphabetical;
 MMRotate puts `dam` after the two expressway classes. The original DIOR's upright boxes are read where there are no
 oriented ones, or when `Annotations/Horizontal Bounding Boxes` is the path given.
+
+MAR20 has the same folders and tags, with its own classes.
 """
 
+from functools import partial
 from pathlib import Path
 
 from msyolo.formats.discovery.folders import Folders
-from msyolo.formats.discovery.layout import UNSPLIT, Source
+from msyolo.formats.discovery.layout import UNSPLIT, Layout, Source
 from msyolo.formats.discovery.listing import subfolders
 from msyolo.formats.parsers import voc
+from msyolo.formats.problems import Problems
 
 CLASSES = (
     "airplane",
@@ -49,8 +53,12 @@ def find(root: Path) -> list[Source]:
     labels = {format_name: inner[name] for name, format_name in LABEL_FOLDERS.items() if name in inner}
     if not labels and {"annotations", "jpegimages-trainval"} <= top.keys():
         labels = {"dior": top["annotations"]}
+    found = {name: Folders(root, ".xml", {UNSPLIT: (images, path)}) for name, path in labels.items() if images}
     return [
-        Folders(root, ".xml", {UNSPLIT: (images, path)}).source(name, voc.parse, CLASSES)._replace(secondary=index > 0)
-        for index, (name, path) in enumerate(labels.items())
-        if images
+        folders.loaded_by(name, partial(_load, folders))._replace(secondary=index > 0)
+        for index, (name, folders) in enumerate(found.items())
     ]
+
+
+def _load(folders: Folders, problems: Problems) -> Layout:
+    return Layout(folders.splits(problems), voc.parse, CLASSES, other_classes=True)

@@ -19,6 +19,7 @@ from msyolo.formats.parsers.xmlfile import Element, XmlFile
 from msyolo.formats.problems import Problems
 
 ROOT_TAG = "HRSC_Image"
+CLASSES = ("ship",)
 _BOX = ("mbox_cx", "mbox_cy", "mbox_w", "mbox_h", "mbox_ang")
 
 
@@ -29,14 +30,15 @@ def find(root: Path) -> list[Source]:
     full = subfolders(top.get("fulldataset"))
     if "imagesets" not in top or not {"allimages", "annotations"} <= full.keys():
         return []
-    return [source(Folders(root, ".xml", {UNSPLIT: ([full["allimages"]], full["annotations"])}))]
+    folders = Folders(root, ".xml", {UNSPLIT: ([full["allimages"]], full["annotations"])})
+    return [folders.source("hrsc2016", parse, CLASSES)]
 
 
-def source(folders: Folders) -> Source:
-    return folders.source("hrsc2016", _parse, ["ship"])
+def fits(path: Path) -> bool:
+    return bool(len(XmlFile(path, ROOT_TAG).root))
 
 
-def _parse(path: Path, image: Path, size: Size | None, problems: Problems) -> list[Label]:
+def parse(path: Path, image: Path, size: Size | None, problems: Problems) -> list[Label]:
     file = XmlFile(path, ROOT_TAG)
     if (width := file.root.find("Img_SizeWidth")) is not None:
         sides = width.text, file.root.findtext("Img_SizeHeight")

@@ -45,12 +45,12 @@ def find(root: Path) -> list[Source]:
         for item in positives + negatives:
             splits["test" if re.fullmatch(r"\d*[05]", item.image.stem) else "train"].append(item)
         note = "NWPU VHR-10 has no official split, so every fifth image by number (005, 010, ...) is test."
-        return Layout(splits, _parse, CLASSES, [note], negatives)
+        return Layout(splits, parse, CLASSES, [note], negatives)
 
     return [Source("nwpu", root, [top[LABEL_FOLDER]], load)]
 
 
-def _parse(path: Path, image: Path, size: Size | None, problems: Problems) -> list[Label]:
+def parse(path: Path, image: Path, size: Size | None, problems: Problems) -> list[Label]:
     return problems.each(path, lambda row: _label(path, *row), read_lines(path))
 
 

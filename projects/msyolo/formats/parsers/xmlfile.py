@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 from lxml import etree
 
-from msyolo.formats.labels import difficulty, number, turned_corners
+from msyolo.formats.labels import difficulty, number, numbers, turned_corners
 from msyolo.formats.text import LineError, read_bytes
 
 Element: TypeAlias = etree._Element
@@ -18,9 +18,9 @@ _PARSER = etree.XMLParser(resolve_entities=False, no_network=True, huge_tree=Fal
 class XmlFile:
     """An empty file is taken as an empty `root_tag`, that is, as background."""
 
-    def __init__(self, path: Path, root_tag: str) -> None:
+    def __init__(self, path: Path, root_tag: str, limit: int | None = None) -> None:
         self.path = path
-        data = read_bytes(path)
+        data = read_bytes(path, limit)
         try:
             self.root = etree.fromstring(data if data.removeprefix(BOM_UTF8).strip() else f"<{root_tag}/>", _PARSER)
         except etree.XMLSyntaxError as error:
@@ -43,6 +43,12 @@ class XmlFile:
     def numbers(self, parent: Element, tags: Sequence[str]) -> list[float]:
         cells = (self.find(parent, tag) for tag in tags)
         return [number(cell.text or "", self.path, cell.sourceline) for cell in cells]
+
+    def points(self, element: Element, pairs: Sequence[str]) -> list[float]:
+        """x1, y1, x2, y2, ... from texts such as `12.5,30`."""
+        if any(pair.count(",") != 1 for pair in pairs):
+            raise self.error(element, "expected each point as `x,y`.")
+        return numbers(",".join(pairs).split(","), self.path, element.sourceline)
 
     def turned_box(self, parent: Element, tags: Sequence[str]) -> list[float]:
         """The corners of a box whose `tags` hold its centre, its size and its clockwise angle in radians."""

@@ -1,7 +1,7 @@
 """YOLO text labels, upright or oriented. SAR-Airport-1.0 (624 Sentinel-1 images, one unnamed class) comes this way.
 
     images/a.jpg
-    labels/a.txt     one `class cx cy w h` or `class x1 y1 ... x4 y4` per line, as fractions of the width and height
+    labels/a.txt     one `class cx cy w h` or `class x1 y1 x2 y2 x3 y3 ...` per line, as fractions of the sides
     data.yaml        optional: `names`, and folders or lists of images under `train`, `val` and `test`
     classes.txt      optional, also beside the labels, or as Darknet's `obj.names`: one name per line
 
@@ -9,6 +9,7 @@ Splits that `data.yaml` omits are found from the folders, less the images that i
 names, the indices count through the model's classes, or are named 0, 1, ...
 """
 
+import math
 from collections.abc import Sequence
 from functools import cache, partial
 from pathlib import Path
@@ -18,12 +19,14 @@ from msyolo.formats.discovery.folders import IMAGE_FOLDERS, Folders, find_folder
 from msyolo.formats.discovery.layout import UNSPLIT, ImageFiles, Layout, Size, Source, Splits
 from msyolo.formats.discovery.listing import child, files_in, first, subfolders
 from msyolo.formats.discovery.pairing import pair
-from msyolo.formats.labels import Label, numbers, upright_corners
+from msyolo.formats.labels import Label, floats, numbers, quadrilateral, upright_corners
 from msyolo.formats.parsers import dota
 from msyolo.formats.problems import Problems
 from msyolo.formats.text import LineError, quote, read_lines
 
 MAX_CLASSES = 10_000
+
+_POSE = "these are pose labels, whose keypoints are no corners. Keep only the first five numbers of each line."
 
 
 def sources(folders: Folders) -> list[Source]:
@@ -53,10 +56,12 @@ def of_yaml(path: Path) -> Source:
 def _load(root: Path, folders: Folders | None, yaml_path: Path | None, problems: Problems) -> Layout:
     label_name = folders.label_name if folders else "labels"
     splits: Splits = {}
-    classes = []
+    classes, count = [], None
     if yaml_path:
         settings = DataYaml(yaml_path)
-        classes = settings.names()
+        classes, count = settings.names(), settings.class_count()
+        if "kpt_shape" in settings.settings:
+            raise settings.error("kpt_shape", _POSE)
         for split, place in settings.places(root, problems):
             splits.setdefault(split, []).extend(_read_place(root, place, settings, label_name, problems))
     if folders and splits:
@@ -68,7 +73,7 @@ def _load(root: Path, folders: Folders | None, yaml_path: Path | None, problems:
     elif folders:
         splits = folders.splits(problems)
     classes = classes or _listed_names([root, *(folders.labels if folders else ())], label_name)
-    return Layout(splits, partial(_parse, classes=classes), classes)
+    return Layout(splits, partial(parse, classes=classes, count=count), classes)
 
 
 def _listed_names(folders: Sequence[Path], label_name: str) -> list[str]:
@@ -106,25 +111,49 @@ def _label_folder(root: Path, images: Path, label_name: str) -> Path:
     return subfolders(images).get(label_name.casefold(), images)
 
 
-def _parse(path: Path, image: Path, size: Size | None, problems: Problems, classes: Sequence[str]) -> list[Label]:
-    return problems.each(path, lambda row: _label(path, *row, size or (1, 1), classes), read_lines(path))
+def parse(
+    path: Path,
+    image: Path,
+    size: Size | None,
+    problems: Problems,
+    classes: Sequence[str] = (),
+    count: int | None = None,
+) -> list[Label]:
+    rows, count = list(read_lines(path)), len(classes) or count or MAX_CLASSES
+    if 2 * len(poses := [line for line, text in rows if _is_pose(floats(text.split()[1:]))]) > len(rows):
+        raise LineError(path, poses[0], _POSE)
+    return problems.each(path, lambda row: _label(path, *row, size or (1, 1), classes, count), rows)
 
 
-def _label(path: Path, line: int, text: str, size: Size, classes: Sequence[str]) -> Label:
+def _is_pose(values: list[float]) -> bool:
+    """Whether these are a box and keypoints inside it. Read as an outline, the box's size would be a far spike."""
+    if len(values) < 8:
+        return False
+    x, y, w, h, *rest = values
+    flagged = len(rest) % 3 == 0 and set(rest[2::3]) <= {0, 1, 2}
+    step = 3 if flagged else 2
+    points = [point for point in zip(rest[::step], rest[1::step], strict=False) if any(point)]
+    if not all(abs(px - x) <= 0.55 * w and abs(py - y) <= 0.55 * h for px, py in points):
+        return False
+    reach = max((math.dist(point, (x, y)) for point in points), default=0)
+    return (flagged and 2 in rest) or math.dist((w, h), (x, y)) > 1.5 * reach
+
+
+def _label(path: Path, line: int, text: str, size: Size, classes: Sequence[str], count: int) -> Label:
     words = text.split()
-    if len(words) not in (5, 9):
-        problem = f"expected `class cx cy w h` or `class x1 y1 ... x4 y4` but found {quote(text)}."
+    if len(words) < 5 or len(words) % 2 == 0:
+        problem = f"expected `class cx cy w h` or `class x1 y1 x2 y2 x3 y3 ...` but found {quote(text)}."
         raise LineError(path, line, problem + " If this is DOTA text, name the folder labelTxt." * (len(words) == 10))
     index, *values = numbers(words, path, line)
     if not all(-1 <= value <= 2 for value in values):
         raise LineError(path, line, f"{quote(text)} looks like pixels, but YOLO labels are fractions from 0 to 1.")
-    if index % 1 or not 0 <= index < (len(classes) or MAX_CLASSES):
-        known = f"{len(classes) - 1}: {', '.join(classes)}" if classes else MAX_CLASSES - 1
+    if index % 1 or not 0 <= index < count:
+        known = f"{len(classes) - 1}: {', '.join(classes)}" if classes else count - 1
         raise LineError(path, line, f"unknown class {words[0]}. The classes are 0 to {known}.")
     if len(values) == 4:
         x, y, w, h = values
         if w < 0 or h < 0:
             raise LineError(path, line, f"the width or height in {quote(text)} is negative.")
         values = upright_corners(x - w / 2, y - h / 2, x + w / 2, y + h / 2)
-    corners = [value * side for value, side in zip(values, size * 4, strict=True)]
+    corners = quadrilateral([value * size[index % 2] for index, value in enumerate(values)])
     return Label(classes[int(index)] if classes else int(index), corners, False, line)
