@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import numpy as np
 import pytest
@@ -33,9 +34,9 @@ def write_labels_as_predictions(folder, dataset, samples):
 
 @pytest.mark.parametrize("options", [[], ["--overlap", 100, "--scales", 0.5, 1]])
 def test_the_dota_scenes_split_and_merged_give_every_object_exactly_once(shared_data, tmp_path, tool, options):
-    assert "2 scenes" in tool(
-        "split_scenes", shared_data / "dota", "--out", tmp_path / "tiles", "--size", 512, *options
-    )
+    # With a split of their own, the scenes are not parted by area.
+    shutil.copytree(shared_data / "dota", tmp_path / "dota/train")
+    assert "2 scenes" in tool("split_scenes", tmp_path / "dota", "--out", tmp_path / "tiles", "--size", 512, *options)
     tiles = read_dataset(tmp_path / "tiles")
     write_labels_as_predictions(tmp_path / "found", tiles, tiles.samples)
     results, _ = read_results(tiles, tmp_path / "found", "all")

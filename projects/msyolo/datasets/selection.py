@@ -20,7 +20,7 @@ from msyolo.formats.areas import read_area, share_ground, within
 from msyolo.formats.records import select
 from msyolo.formats.text import some
 from msyolo.tiling.rule import Tiling
-from msyolo.tiling.tileset import Scene, scored_scenes, tile_side
+from msyolo.tiling.tileset import Scene, parts_among, scored_scenes, tile_side
 
 Indices = int | Sequence[int] | None
 
@@ -89,14 +89,15 @@ class TrainingSet:
         on_disk, tiling = tile_side(self.dataset), self.tiling
         whole = [each.longer_side for each in self.samples if tiling.is_whole(each.width, each.height) and not on_disk]
         tiles = {sample.image.stem for sample in self.samples}
-        scenes = [each for each in self.dataset.manifest.get("scenes", {}).values() if tiles & each["tiles"].keys()]
+        scenes = [each for each in self.dataset.manifest.get("scenes", {}).values() if "sha256" in each]
+        parts = [(scene["sha256"], part.get("area")) for scene in scenes for part in parts_among(scene, tiles)]
         return {
             "image_side": on_disk or tiling.side,
             "tiled": not whole,
             "whole_up_to": max(whole, default=0),
             "trained_on": [
                 *map(_mark, digests(self.samples), (each.area and each.area.wkt for each in self.samples)),
-                *(_mark(short_digest(each["sha256"]), each.get("area")) for each in scenes if "sha256" in each),
+                *(_mark(short_digest(sha256), area) for sha256, area in parts),
             ],
         }
 

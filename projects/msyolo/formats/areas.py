@@ -17,9 +17,7 @@ _HAIR = 0.01  # pixels by which rounding may move an edge
 def only_polygons(shape: shapely.Geometry) -> shapely.Geometry:
     """Without the lines, points and slivers that are left where two outlines touch."""
     parts = shapely.get_parts(shapely.get_parts(shapely.make_valid(shape)))
-    return (
-        shapely.multipolygons([part for part in parts if part.area > 0.25 * part.length] or None) or shapely.Polygon()
-    )
+    return shapely.MultiPolygon([part for part in parts if part.area > 0.25 * part.length])
 
 
 def read_area(text: str) -> shapely.Geometry:

@@ -7,7 +7,7 @@
 So any tool can train on the tiles, and ours can merge their detections and score the whole scenes.
 """
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from msyolo.errors import UserError
-from msyolo.formats.areas import read_area
+from msyolo.formats.areas import read_area, within
 from msyolo.formats.classes import class_key
 from msyolo.formats.discovery.layout import TILE_NAME
 from msyolo.formats.records import MANIFEST, Dataset, Sample, select
@@ -79,12 +79,19 @@ def scored_scenes(dataset: Dataset, split: str, indices: int | Sequence[int] | N
         raise UserError(f"{path} is damaged ({type(error).__name__}: {error}). Cut the scenes again.") from None
 
 
+def parts_among(entry: dict[str, Any], tiles: Set[str]) -> list[dict[str, Any]]:
+    """The parts of a manifest's scene that have any of these tiles. It is one part unless it was held out by area."""
+    return [part for part in entry.get("parts", [entry]) if not tiles.isdisjoint(part["tiles"])]
+
+
 def _images(dataset: Dataset, split: str) -> list[Sample]:
     return dataset.unlabelled.get(split) or dataset.split(split)
 
 
 def _read_scene(dataset: Dataset, name: str, entry: dict[str, Any], size: int, present: dict[str, Sample]) -> Scene:
-    if missing := [tile for tile in entry["tiles"] if tile not in present]:
+    parts = parts_among(entry, present.keys())
+    tiles = [tile for part in parts for tile in part["tiles"]]
+    if missing := [tile for tile in tiles if tile not in present]:
         raise UserError(f"{dataset.root} lacks the tile {missing[0]}, so the scene {name} cannot be scored whole.")
     known = {class_key(kind): label for label, kind in enumerate(dataset.classes)}
     sample = Sample(
@@ -100,7 +107,10 @@ def _read_scene(dataset: Dataset, name: str, entry: dict[str, Any], size: int, p
     places = {
         present[tile]: Placement((x1, y1, x2, y2), size / side)
         for tile, (side, x1, y1, x2, y2) in entry["tiles"].items()
+        if tile in present
     }
+    if len(parts) < len(entry.get("parts", ())):
+        sample = within(sample, read_area(parts[0]["area"])) or sample
     return Scene(sample, places, entry.get("sha256"))
 
 

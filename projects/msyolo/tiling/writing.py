@@ -5,7 +5,6 @@ import os
 import statistics
 import tempfile
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -38,12 +37,7 @@ def write_tileset(
     # The side of a tile, and its overlap, in the scene's pixels.
     cuts = {round(size / scale): round(overlap / scale) for scale in scales}
     classes = ["_".join(name.split()) for name in dataset.classes]
-    # The parts of a scene that is held out by area share its name.
-    splits = {
-        split: [replace(each, name=f"{split}_{each.name}") if each.whole else each for each in found]
-        for split in dataset.splits
-        if (found := dataset.images(split))
-    }
+    splits = {split: found for split in dataset.splits if (found := dataset.images(split))}
     out.mkdir(parents=True, exist_ok=True)
     scenes: dict[str, Any] = {}
     counts = {}
@@ -51,8 +45,12 @@ def write_tileset(
         for split, samples in splits.items():
             write = partial(_write_scene, Path(scratch, split), size, cuts, classes, split not in dataset.unlabelled)
             entries = thread_map(write, samples, max_workers=_WORKERS, desc=split, leave=False, disable=None)
-            scenes |= {sample.name: entry for sample, entry in zip(samples, entries, strict=True)}
-            counts[split] = len(samples), sum(len(entry["tiles"]) for entry in entries)
+            for sample, tiles in zip(samples, entries, strict=True):
+                entry = scenes.setdefault(sample.name, _entry(sample.whole or sample, classes))
+                entry["tiles"] |= tiles
+                if sample.whole:
+                    entry.setdefault("parts", []).append({"area": sample.ground.wkt, "tiles": list(tiles)})
+            counts[split] = len(samples), sum(map(len, entries))
         manifest = {"size": size, "side": statistics.median_low(cuts), "scenes": scenes}
         Path(scratch, MANIFEST).write_text(json.dumps(manifest), encoding="utf-8")
         for name in (MANIFEST, *splits):
@@ -93,13 +91,17 @@ def write_tile(
 def _write_scene(
     folder: Path, size: int, cuts: dict[int, int], classes: Sequence[str], labelled: bool, scene: Sample
 ) -> dict[str, Any]:
-    """Write one scene's tiles, and return its entry in the manifest."""
+    """Write one scene's tiles, and return the side and window of each."""
     tiles = {}
     with open_image(scene.image) as raster:
         for side, overlap in cuts.items():
             for tile in cut_scene(scene, side, overlap):
                 tiles[tile.name] = [side, *tile.window]
                 write_tile(folder, raster, tile, size, size / side, classes, labelled)
+    return tiles
+
+
+def _entry(scene: Sample, classes: Sequence[str]) -> dict[str, Any]:
     return {
         "image": str(scene.image.absolute()),
         "sha256": scene.sha256,
@@ -108,6 +110,6 @@ def _write_scene(
         "polygons": scene.polygons.reshape(-1, 8).tolist(),
         "classes": [classes[label] for label in scene.labels],
         "difficult": scene.difficult.tolist(),
-        "tiles": tiles,
+        "tiles": {},
         **({} if scene.area is None else {"area": scene.area.wkt}),
     }
