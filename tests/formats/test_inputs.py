@@ -27,7 +27,9 @@ def test_each_input_gives_its_expected_result(name):
         assert case["may_refuse"]
         with pytest.raises(UserError, match=REFUSED[name]):
             read_dataset(INPUTS / name / case["give"])
-        return
+        if name != "sived_rbndbox":
+            return
+        case = case | {"give": "data/ImageSets"}  # its DOTA text
     data = read_dataset(INPUTS / name / case["give"])
     wanted, classes = set(map(class_key, case["classes"])), set(map(class_key, data.classes))
     assert wanted <= classes if case.get("classes_may_have_more") else wanted == classes

@@ -35,6 +35,8 @@ class Ground(NamedTuple):
 
 
 def class_name(value: object, path: Path, line: int) -> str:
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
     if not isinstance(value, str | int) or not str(value).strip():
         raise LineError(path, line, "the object has no class. Give it one, or remove it.")
     return str(value).strip()

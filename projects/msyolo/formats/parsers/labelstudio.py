@@ -68,7 +68,7 @@ def _label(file: JsonFile, line: int, result: dict[str, Any], named: dict[str, A
     path, kind, value = file.path, str(result.get("type")), result.get("value")
     if not isinstance(value, dict) or not kind.startswith(("rectangle", "polygon")):
         raise LineError(path, line, f"a {quote(kind)} gives no box. Draw a rectangle or a polygon, or remove it.")
-    if result.get("image_rotation"):
+    if numbers([str(result.get("image_rotation") or 0)], path, line)[0] % 360:
         raise LineError(path, line, "this region was saved on a turned image. Turn the image back, and save again.")
     other = named.get(str(result.get("id")))
     names = value.get(kind) or (other.get("labels") if isinstance(other, dict) else None)
