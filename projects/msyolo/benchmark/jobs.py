@@ -107,7 +107,9 @@ def score_row(row: Row, checkpoint: Path, data: Selection, folder: Path) -> dict
     the same images, without its checkpoint or its predictions.
     """
     trained_on = recorded(read_checkpoint(checkpoint)["meta"]).get("trained_on", ())
-    if scenes_to_score(data.dataset, data.split, data.indices, trained_on)[0] != data.scenes:
+    unseen, _ = scenes_to_score(data.dataset, data.split, data.indices, trained_on)
+    # The scenes of a folder of tiles are new objects each time that they are read.
+    if [(each.sample.name, each.sample.area) for each in unseen] != [(each.name, each.area) for each in data.scored]:
         raise UserError(
             f"{checkpoint} was trained on some of the {data.split} images, so it compares with no other row."
         )
