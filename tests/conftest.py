@@ -23,6 +23,14 @@ CLASSES = ("plane", 'a "ship", 船')
 BLOCKS = [WTConv, partial(WTConv, levels=2, basis="bior2.4"), MixStructureBlock, partial(LEM, out_channels=8), SIIM]
 
 
+@pytest.fixture(autouse=True, scope="session")
+def own_cache(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("cache")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(folder))
+        yield
+
+
 @pytest.fixture(autouse=True)
 def seeded():
     torch.manual_seed(0)

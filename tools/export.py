@@ -10,6 +10,7 @@ def main() -> None:
     parser.add_argument("checkpoint")
     parser.add_argument("--out", metavar="FILE", required=True, help="ends in .onnx or .pth")
     parser.add_argument("--imgsz", metavar="N", type=positive, help="the input size to record; default: as trained")
+    parser.add_argument("--static", action="store_true", help="fixed shapes, for TensorRT and edge runtimes")
     add_config_argument(parser)
     arguments = parser.parse_args()
     with as_tool():

@@ -21,7 +21,9 @@ def main() -> None:
     parser.add_argument("--overlap", metavar="PX", type=int, help="between windows; default: a quarter of their side")
     parser.add_argument("--batch", metavar="N", type=positive, help="windows per forward pass")
     parser.add_argument("--imgsz", metavar="N", type=positive, help="the network's input; default: as in training")
-    parser.add_argument("--runtime", choices=["auto", "torch", "onnxruntime", "openvino"], default="auto")
+    parser.add_argument(
+        "--runtime", choices=["auto", "torch", "cuda-graphs", "onnxruntime", "openvino"], default="auto"
+    )
     parser.add_argument("--device", help="such as cpu or cuda:1; default: a GPU if there is one")
     parser.add_argument("--precision", choices=["auto", "float32", "bfloat16", "float16"], default="auto")
     add_config_argument(parser)

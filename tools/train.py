@@ -22,7 +22,11 @@ def main() -> None:
         action=argparse.BooleanOptionalAction,
         help="mixed precision where the hardware has it (the default in the shipped configs)",
     )
-    arguments = run_arguments(parser.parse_args())
+    parser.add_argument("--cuda-graphs", action="store_true", help="for a YOLO head; not yet tested on a GPU")
+    given = parser.parse_args()
+    if vars(given).pop("cuda_graphs"):
+        given.cfg_options = {"optim_wrapper.cuda_graphs": True, **(given.cfg_options or {})}
+    arguments = run_arguments(given)
     with as_tool():
         from msyolo.engine.training import train
 

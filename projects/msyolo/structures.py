@@ -1,6 +1,6 @@
 """The records that every layer shares: labelled objects, detections, and what a model says of itself."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any, Self
 
@@ -118,3 +118,11 @@ def _all(values: Any, kind: Any) -> bool:
 
 def _within(value: Any, low: int, high: int) -> bool:
     return isinstance(value, int) and low <= value <= high
+
+
+@dataclass(frozen=True)
+class Padding:
+    """An image grows at the bottom and right to a multiple of `pad_multiple`, filled with `pad_rgb` (from 0 to 1)."""
+
+    pad_multiple: int
+    pad_rgb: Sequence[float]

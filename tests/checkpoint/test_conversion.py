@@ -93,7 +93,7 @@ def test_decoded_boxes_and_scores_agree(peer, build, name):
     model.load_state_dict(checkpoint["state_dict"])
     with torch.no_grad():
         out = model.bbox_head.anchors(model.double().extract_feat(images.double()))
-        boxes = model.bbox_head.decode(out.sides, out.angles, out.points, out.strides)
+        boxes = model.bbox_head.boxes(out)
     ours = torch.cat([boxes[..., :4], out.logits.sigmoid(), boxes[..., 4:]], 2)
     torch.testing.assert_close(ours[..., : theirs.shape[2]], theirs, atol=1e-3, rtol=0)
 

@@ -11,7 +11,7 @@ LOG_DECAY = np.log([0.5, 0.875, 1.0], dtype=np.float32)
 
 @pytest.fixture(scope="module", params=["onnxruntime", "openvino"])
 def check(request):
-    session = open_graph(attention_graph(), request.param, "float32", 1)
+    session = open_graph(attention_graph(), request.param, "float32")
 
     def check(q, k, v):
         where = torch.cartesian_prod(*map(torch.arange, q.shape[2:])).double()

@@ -19,7 +19,7 @@ BOXES = torch.nn.functional.pad(torch.cartesian_prod(torch.arange(50.0), torch.a
 def test_a_yolo_head(oriented, limit, confident, kept):
     boxes = torch.nn.functional.pad(BOXES, (0, 1)).repeat_interleave(13, 0)  # over 30,000 confident candidates
     scores = torch.where(torch.arange(len(boxes)) < 13 * confident, 0.9, 0.1)[:, None]
-    assert len(Suppression(oriented, 0.3, 30000, limit)(scores, boxes.__getitem__, 0.001)[0]) == kept
+    assert len(Suppression(oriented, 0.3, 30000, limit)(boxes[None], scores[None], 0.001)[0][0]) == kept
 
 
 class Crowd(torch.nn.Module):

@@ -2,6 +2,7 @@
 
 import math
 import os
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -144,5 +145,5 @@ def drop_validation(cfg: Config) -> None:
 
 def cap_workers(loader: Any) -> None:
     """When the model itself runs on the CPU, loader processes take its cores: allow one for every eight."""
-    cores = os.cpu_count() or 1
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
     loader.num_workers = min(loader.get("num_workers", 0), cores if torch.cuda.is_available() else cores // 8)

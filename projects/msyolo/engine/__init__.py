@@ -1,13 +1,13 @@
 """Training and testing: the runner, its loops, hooks and optimiser."""
 
 from .hooks.checkpoint import LastCheckpointHook
-from .hooks.guard import GuardHook
+from .hooks.guard import GuardHook, RuntimeInfoHook
 from .hooks.mosaic import MosaicSwitchHook
 from .hooks.progress import ProgressHook
 from .loops import TestLoop, ValLoop
 from .optim.muon import Muon
-from .optim.precision import AutoAmpOptimWrapper
 from .optim.schedule import RampLR
+from .optim.wrapper import AutoAmpOptimWrapper
 
 __all__ = [
     "AutoAmpOptimWrapper",
@@ -17,6 +17,7 @@ __all__ = [
     "Muon",
     "ProgressHook",
     "RampLR",
+    "RuntimeInfoHook",
     "TestLoop",
     "ValLoop",
 ]

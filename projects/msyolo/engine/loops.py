@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import torch
 from mmengine import runner as mmengine
 from mmengine.dist import is_main_process
 from mmengine.model import is_model_wrapper
@@ -49,7 +50,9 @@ def _run(loop: Any, stage: str) -> dict[str, Any]:
     model.eval()
     detector = Detector.of(model, info, runner.cfg, device=str(model.data_preprocessor.device))
     tiling, on_tiles = tiling_for(detector, scenes, dataset.tile)
+    tunes, torch.backends.cudnn.benchmark = torch.backends.cudnn.benchmark, False  # it would tune for every shape
     detect_scenes(detector, scenes, tiling, scoring_threshold(model), loop.evaluator)
+    torch.backends.cudnn.benchmark = tunes
     metrics = loop.evaluator.evaluate(len(scenes))
     ours = [each for each in loop.evaluator.metrics if isinstance(each, DetectionMetric) and is_main_process()]
     runner.logger.info("\n".join([*notes, *on_tiles, *(f"\n{format_table(each.latest.scores)}" for each in ours)]))

@@ -7,6 +7,7 @@ import uuid
 from pathlib import Path
 from typing import Any, Self
 
+import torch
 from mmengine import Config
 from mmengine.device import get_device
 from mmengine.dist import master_only
@@ -46,6 +47,7 @@ class Runner(BaseRunner):
     """mmengine's `Runner`, channels-last, with a quiet console and with checkpoints that cannot run code."""
 
     data: Dataset | None = None
+    _train_dataloader: Any
 
     @classmethod
     def from_plan(cls, plan: Plan) -> Self:
@@ -78,6 +80,25 @@ class Runner(BaseRunner):
             raise UserError(f"Training would overwrite {path}. Choose another --work-dir.")
         path.write_bytes(_HEADER + self.cfg.pretty_text.encode())
 
+    def build_train_loop(self, loop: Any) -> Any:
+        """A YOLO-headed model gets its batches packed, and pinned where a GPU will fetch them."""
+        collate = getattr(self.bare_model, "collate", lambda: None)()
+        if collate and "collate_fn" not in self._train_dataloader:
+            self._train_dataloader = {
+                "pin_memory": torch.cuda.is_available(),
+                **self._train_dataloader,
+                "collate_fn": collate,
+            }
+            if "cudnn_benchmark" not in self.cfg.get("env_cfg", {}) and not self.deterministic:
+                torch.backends.cudnn.benchmark = True
+        elif self.cfg.optim_wrapper.get("cuda_graphs"):
+            raise UserError("CUDA graphs need a YOLO-headed model, with no batch_augments or collate_fn of its own.")
+        return super().build_train_loop(loop)
+
+    @property
+    def bare_model(self) -> nn.Module:
+        return self.model.module if is_model_wrapper(self.model) else self.model
+
     def build_dataloader(self, dataloader: Any, *args: Any, **kwargs: Any) -> Any:
         dataloader = copy.deepcopy(dataloader)
         if not dataloader.get("num_workers"):
@@ -90,7 +111,7 @@ class Runner(BaseRunner):
 
     def load_checkpoint(self, filename: str, *args: Any, **kwargs: Any) -> dict[str, Any]:
         checkpoint, metainfo = read_checkpoint(filename), self.train_dataloader.dataset.metainfo
-        model = self.model.module if is_model_wrapper(self.model) else self.model
+        model = self.bare_model
         if self._resume:
             check_fit(model, checkpoint["state_dict"], filename)
         else:
@@ -110,5 +131,11 @@ class Runner(BaseRunner):
 def add_hooks(cfg: Config) -> None:
     """Give any config, such as one inherited from MMRotate, the hooks that the shipped ones have."""
     hooks = cfg.setdefault("default_hooks", {})
-    for key, name in {"last": "LastCheckpointHook", "guard": "GuardHook", "progress": "ProgressHook"}.items():
+    ours = {
+        "last": "LastCheckpointHook",
+        "runtime_info": "RuntimeInfoHook",
+        "guard": "GuardHook",
+        "progress": "ProgressHook",
+    }
+    for key, name in ours.items():
         hooks[key] = hooks.get(key) or {"type": f"msyolo.{name}"}

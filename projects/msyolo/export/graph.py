@@ -3,8 +3,6 @@
 import copy
 import io
 import warnings
-from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import onnx
@@ -14,32 +12,26 @@ from torch import Tensor, nn
 from msyolo.errors import UserError
 from msyolo.nn.decay_attention import DecayAttention
 from msyolo.nn.folding import fold
+from msyolo.structures import Padding
 
 from .attention import DOMAIN, NAME, OPSET, write_out
 
 INPUTS, OUTPUTS = ("images", "score_thr"), ("boxes", "scores")
 
 
-@dataclass(frozen=True)
-class Padding:
-    """An image grows at the bottom and right to a multiple of `pad_multiple`, filled with `pad_rgb`."""
-
-    pad_multiple: int
-    pad_rgb: Sequence[float]
-
-
 class YOLOFunction(nn.Module):
     """RGB images (B, 3, H, W) in [0, 1] and a threshold -> the boxes and scores of `YOLOHead.sparse_forward`.
 
-    It holds a folded copy of the model, and does the normalising of the model's own preprocessor.
+    It holds a folded copy of the model, and does the normalising of the model's own preprocessor. A `dense` one gives
+    the same result in shapes that do not depend on the image, as a GPU and edge runtimes need.
     """
 
     gain: Tensor
     offset: Tensor
 
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: Any, dense: bool = False) -> None:
         super().__init__()
-        self.model = fold(model)
+        self.model, self.dense = fold(model, split=not dense), dense
         preprocessor = model.data_preprocessor
         mean = getattr(preprocessor, "mean", torch.zeros(1)).flatten().expand(3)
         std = getattr(preprocessor, "std", torch.ones(1)).flatten().expand(3)
@@ -52,11 +44,15 @@ class YOLOFunction(nn.Module):
         self.eval()
 
     def normalise(self, images: Tensor) -> Tensor:
-        images = images[:, [2, 1, 0]] if self.takes_bgr else images
+        images = images.flip(1) if self.takes_bgr else images
         return images * self.gain + self.offset if self.normalises else images
 
     def forward(self, images: Tensor, score_thr: Tensor) -> tuple[Tensor, Tensor]:
-        return self.model.bbox_head.sparse_forward(self.model.extract_feat(self.normalise(images)), score_thr)
+        head, maps = self.model.bbox_head, self.model.extract_feat(self.normalise(images))
+        if not self.dense:
+            return head.sparse_forward(maps, score_thr)
+        boxes, scores = head.dense_forward(maps)
+        return boxes * (scores.amax(2, keepdim=True) > score_thr), scores
 
 
 class _AttentionNode(torch.autograd.Function):
@@ -80,11 +76,11 @@ class _TracedAttention(nn.Module):
         return _AttentionNode.apply(q, k, v, self.attention.log_decay)
 
 
-def to_onnx(function: YOLOFunction) -> onnx.ModelProto:
-    """`function` in standard operators, with a free batch size, height and width."""
+def to_onnx(function: YOLOFunction, side: int | None = None) -> onnx.ModelProto:
+    """`function` in standard operators, for one square image of this `side`, or else for any batch of any size."""
     function = copy.deepcopy(function)
     for name, module in list(function.named_modules()):
-        if isinstance(module, DecayAttention):
+        if isinstance(module, DecayAttention) and not side:
             function.set_submodule(name, _TracedAttention(module))
     file = io.BytesIO()
     try:
@@ -92,17 +88,19 @@ def to_onnx(function: YOLOFunction) -> onnx.ModelProto:
         with warnings.catch_warnings(action="ignore"):
             torch.onnx.export(
                 function,
-                (torch.zeros(1, 3, 64, 64), torch.tensor(0.0)),
+                (torch.zeros(1, 3, side or 64, side or 64), torch.tensor(0.0)),
                 file,  # type: ignore[arg-type]
                 dynamo=False,
                 opset_version=OPSET,
                 input_names=list(INPUTS),
                 output_names=list(OUTPUTS),
-                dynamic_axes={"images": {0: "batch", 2: "height", 3: "width"}},
+                dynamic_axes=None if side else {"images": {0: "batch", 2: "height", 3: "width"}},
             )
     except RuntimeError as error:
         raise UserError(f"This model has a layer that ONNX cannot express: {str(error).splitlines()[0]}") from None
     graph = write_out(onnx.load_from_string(file.getvalue()))
+    if side:
+        return onnx.shape_inference.infer_shapes(graph, data_prop=True)
     for output, width in zip(graph.graph.output, (5, function.model.bbox_head.num_classes), strict=True):
         output.type.CopyFrom(onnx.helper.make_tensor_type_proto(onnx.TensorProto.FLOAT, ["batch", "anchors", width]))
     return graph

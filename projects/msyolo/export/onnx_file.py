@@ -10,9 +10,9 @@ import onnx
 from msyolo import __version__
 from msyolo.errors import UserError
 from msyolo.geometry.suppression import Suppression
-from msyolo.structures import ModelInfo
+from msyolo.structures import MAX_IMGSZ, ModelInfo, Padding
 
-from .graph import INPUTS, OUTPUTS, Padding
+from .graph import INPUTS, OUTPUTS
 
 _FLOOR = 0.001
 """The lowest score whose box the file computes, in a runtime that feeds it images alone."""
@@ -28,7 +28,7 @@ def export_bytes(graph: onnx.ModelProto, info: ModelInfo, padding: Padding, supp
     return graph.SerializeToString()
 
 
-def read_export(path: str | Path) -> tuple[bytes, ModelInfo, Padding, Suppression]:
+def read_export(path: str | Path, imgsz: int | None = None) -> tuple[bytes, ModelInfo, Padding, Suppression]:
     """What `export_bytes` took, with the threshold as an input again."""
     if not Path(path).is_file():
         raise UserError(f"The export {path} is not a file. tools/export.py writes one.")
@@ -41,12 +41,14 @@ def read_export(path: str | Path) -> tuple[bytes, ModelInfo, Padding, Suppressio
     if tuple(each.name for each in (*body.input, *body.output)) != (INPUTS[0], *OUTPUTS) or INPUTS[1] not in constants:
         raise UserError(f"{path} was not written by tools/export.py.")
     try:
-        described = _describe(graph)
+        info, padding, suppression = _describe(graph)
     except (KeyError, ValueError, TypeError, IndexError, OverflowError, RecursionError) as error:
         raise UserError(f"The metadata of {path} is incomplete or wrong: {error}") from None
+    if 0 < (side := body.input[0].type.tensor_type.shape.dim[-1].dim_value) < (imgsz or 0):
+        raise UserError(f"{path} was exported with --static, for at most {side} px. Export it with --imgsz {imgsz}.")
     del body.initializer[constants.index(INPUTS[1])]
     body.input.append(onnx.helper.make_tensor_value_info(INPUTS[1], onnx.TensorProto.FLOAT, []))
-    return graph.SerializeToString(), *described
+    return graph.SerializeToString(), info.resized(imgsz), padding, suppression
 
 
 def _describe(graph: onnx.ModelProto) -> tuple[ModelInfo, Padding, Suppression]:
@@ -65,4 +67,4 @@ def _describe(graph: onnx.ModelProto) -> tuple[ModelInfo, Padding, Suppression]:
     red, green, blue = map(float, json.loads(texts["pad_rgb"]))
     limits = (int(number(key, 1, 100_000)) for key in ("nms_pre", "max_per_img"))
     suppression = Suppression(bool(json.loads(texts["oriented"])), number("nms_iou", 0, 1), *limits)
-    return info, Padding(int(number("pad_multiple", 1, 256)), [red, green, blue]), suppression
+    return info, Padding(int(number("pad_multiple", 1, 2 * MAX_IMGSZ)), [red, green, blue]), suppression

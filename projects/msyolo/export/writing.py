@@ -1,5 +1,6 @@
 """Exporting a checkpoint, from the arguments of `tools/export.py`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -23,11 +24,19 @@ _MAX_PIXELS, _MAX_SCORE = 0.05, 1e-3
 _TRIAL_SIDE = 640
 
 
-def export(checkpoint: str | Path, out: str | Path, imgsz: int | None = None, config: str | Path | None = None) -> str:
+def export(
+    checkpoint: str | Path,
+    out: str | Path,
+    imgsz: int | None = None,
+    config: str | Path | None = None,
+    static: bool = False,
+) -> str:
     """Write `out` in the format of its ending, and say what came of it."""
     out, suffix = Path(out), Path(out).suffix.lower()
     if suffix not in (".onnx", ".pth") or out.is_dir():
         raise UserError(f"--out must name a file that ends in .onnx or .pth, not {out}.")
+    if suffix == ".pth" and static:
+        raise UserError("--static is for an --out that ends in .onnx.")
     if suffix == ".pth" and out.exists():  # it may be the only copy of a run
         raise UserError(f"{out} exists. Choose another --out, or delete it.")
     model, info, cfg = open_checkpoint(checkpoint, config, imgsz)
@@ -39,16 +48,23 @@ def export(checkpoint: str | Path, out: str | Path, imgsz: int | None = None, co
         raise UserError(
             f"{checkpoint} needs the step {info.own_steps[0]} of its test pipeline, which ONNX cannot hold."
         )
-    return _write_onnx(model, info, out)
+    return _write_onnx(model, info, out, static)
 
 
-def _write_onnx(model: Any, info: ModelInfo, out: Path) -> str:
+def _write_onnx(model: Any, info: ModelInfo, out: Path, static: bool) -> str:
     """Write `out` if it agrees with PyTorch, and say how closely."""
-    function = YOLOFunction(model)
+    function = YOLOFunction(model, dense=static)
+    side = (
+        -(-(info.imgsz if static else min(info.imgsz, _TRIAL_SIDE)) // (step := function.padding.pad_multiple)) * step
+    )
+    padding = replace(function.padding, pad_multiple=side) if static else function.padding
+    graph = to_onnx(function, side if static else None)
     out.parent.mkdir(parents=True, exist_ok=True)
     with replacing(out) as partial:
-        partial.write_bytes(export_bytes(to_onnx(function), info, function.padding, model.bbox_head.suppression))
-        pixels, score = _differences(read_export(partial)[0], model, function, min(info.imgsz, _TRIAL_SIDE))
+        partial.write_bytes(export_bytes(graph, info, padding, model.bbox_head.suppression))
+        # A graph for any shape is tried on one that the trace never saw.
+        shape = (1, side, side) if static else (2, side, side + step)
+        pixels, score = _differences(read_export(partial)[0], model, function, *shape)
         found = f"boxes by up to {pixels:.1g} px and scores by up to {score:.1g} of their value"
         if not (pixels <= _MAX_PIXELS and score <= _MAX_SCORE):
             raise UserError(f"{out} was not written, as it would differ from PyTorch: {found}.")
@@ -56,13 +72,11 @@ def _write_onnx(model: Any, info: ModelInfo, out: Path) -> str:
 
 
 @torch.no_grad()
-def _differences(graph: bytes, model: Any, function: YOLOFunction, side: int) -> tuple[float, float]:
-    """The worst box and score against the unfolded model, on a batch whose shape the trace never saw."""
-    side = -(-side // 32) * 32
-    noise = torch.rand(2, 3, side // 8, side // 8, generator=torch.Generator().manual_seed(0))
-    images = F.interpolate(noise, (side, side + 32), mode="bilinear")
-    out = model.bbox_head.anchors(model.extract_feat(function.normalise(images)))
-    expected = model.bbox_head.decode(out.sides, out.angles, out.points, out.strides), out.logits.sigmoid()
+def _differences(graph: bytes, model: Any, function: YOLOFunction, count: int, *size: int) -> tuple[float, float]:
+    """The worst box and score against the unfolded model, on `count` images of noise."""
+    noise = torch.rand(count, 3, size[0] // 8, size[0] // 8, generator=torch.Generator().manual_seed(0))
+    images = F.interpolate(noise, size, mode="bilinear")
+    expected = model.bbox_head.dense_forward(model.extract_feat(function.normalise(images)))
     inputs = dict(zip(INPUTS, (images.numpy(), np.array(-1, np.float32)), strict=True))
     boxes, scores = map(torch.from_numpy, onnxruntime_session(graph, torch.get_num_threads()).run(None, inputs))
     if (boxes.shape, scores.shape) != (expected[0].shape, expected[1].shape):

@@ -6,28 +6,34 @@ from torch import Tensor
 from .iou import Shapes
 
 # Larger blocks save calls, but clip more pairs whose better box turns out to be suppressed itself.
-_BLOCK = 384
+_BLOCK, _BLOCK_OFF_CPU = 384, 4096
 
 
 @torch.no_grad()
 def rotated_nms(
-    boxes: Tensor, scores: Tensor, iou_threshold: float, labels: Tensor | None = None, max_keep: int | None = None
+    boxes: Tensor,
+    scores: Tensor,
+    iou_threshold: float,
+    labels: Tensor | None = None,
+    max_keep: int | None = None,
+    upright: bool = False,
 ) -> Tensor:
     """Indices of the rboxes (N, 5) or polygons (N, 4, 2) that survive, best first; equal scores (N,) keep their order.
 
     A box goes when its exact IoU with a better surviving box is above the threshold. With labels (N,), only a box of
-    the same label counts. The work stops once `max_keep` boxes have survived.
+    the same label counts. The work stops once `max_keep` boxes have survived. `upright` promises that no box is turned.
     """
     order = scores.argsort(descending=True, stable=True)
     if len(order) < 2:
         return order[:max_keep]
-    rivals = _Rivals(boxes, labels, iou_threshold)
+    rivals = _Rivals(boxes, labels, iou_threshold, upright)
+    size = _BLOCK if boxes.is_cpu else _BLOCK_OFF_CPU
     kept = order[:0]
-    for block in order.split(_BLOCK):
+    for block in order.split(size):
         if max_keep is not None and len(kept) >= max_keep:
             break
-        for start in range(0, len(kept), _BLOCK):
-            _, beaten = rivals.conflicts(kept[start : start + _BLOCK], block)
+        for start in range(0, len(kept), size):
+            _, beaten = rivals.conflicts(kept[start : start + size], block)
             block = block[torch.ones_like(block, dtype=torch.bool).index_fill_(0, beaten, False)]
         kept = torch.cat([kept, block[_survivors(len(block), *rivals.conflicts(block, block))]])
     return kept[:max_keep]
@@ -36,14 +42,14 @@ def rotated_nms(
 class _Rivals:
     """Finds the pairs of boxes that overlap too much."""
 
-    def __init__(self, boxes: Tensor, labels: Tensor | None, threshold: float) -> None:
-        self.labels, self.threshold = labels, threshold
+    def __init__(self, boxes: Tensor, labels: Tensor | None, threshold: float, upright: bool) -> None:
+        self.labels, self.threshold, self.upright = labels, threshold, upright
         self.shapes = Shapes.from_rboxes(boxes) if boxes.ndim == 2 else Shapes.from_polygons(boxes)
         # Two boxes conflict when they share more than the sum of their quotas.
         quotas = self.shapes.areas * (threshold / (1 + threshold))
         low, high = self.shapes.hboxes.T.split(2)
         # The margin covers the rounding of hulls far from the origin.
-        self.bounds = torch.cat([low, high + 1e-6 * high.abs(), quotas[None]])
+        self.bounds = torch.cat([low, high if upright else high + 1e-6 * high.abs(), quotas[None]])
 
     def conflicts(self, better: Tensor, worse: Tensor) -> tuple[Tensor, Tensor]:
         """Positions of each such pair in the indices `better` and `worse`, which may be the same sorted block."""
@@ -56,7 +62,7 @@ class _Rivals:
         if self.labels is not None:
             possible &= self.labels[better, None] == self.labels[worse]
         rows, columns = possible.nonzero(as_tuple=True)
-        if not len(rows):
+        if self.upright or not len(rows):
             return rows, columns
         overlap = self.shapes.overlap(self.shapes, better.index_select(0, rows), worse.index_select(0, columns))
         (chosen,) = (overlap > self.threshold).nonzero(as_tuple=True)

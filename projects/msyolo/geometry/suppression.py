@@ -1,12 +1,12 @@
 """From a score for every anchor and class to the boxes that are reported."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
-from torchvision.ops import batched_nms, box_convert
 
 from msyolo.defaults import SCORE_THR
 from msyolo.structures import Detections
@@ -17,6 +17,9 @@ from .windows import meeting_pairs
 
 _LEAST_BUDGET = 1000
 _SAME_OBJECT = 0.9
+
+Kept = tuple[Tensor, Tensor, Tensor]
+"""Rboxes (N, 5), scores (N,) and labels (N,), best first."""
 
 
 def room_for(limit: int, needed: int) -> int:
@@ -36,24 +39,34 @@ class Suppression:
     nms_pre: int
     max_per_img: int
 
-    def __call__(
-        self, scores: Tensor, boxes_at: Callable[[Tensor], Tensor], score_thr: float
-    ) -> tuple[Tensor, Tensor, Tensor]:
-        """Rboxes (N, 5), scores (N,) and labels (N,), best first.
+    def __call__(self, boxes: Tensor, scores: Tensor, score_thr: float) -> list[Kept]:
+        """What stays in each image, from rboxes (B, A, 5) and scores (B, A, classes), on their device."""
+        # A box with no width was not computed: in low precision, a score at the very threshold may pass only here.
+        images, anchors, labels = ((scores > score_thr) & (boxes[..., 2:3] > 0)).nonzero(as_tuple=True)
+        found = boxes[images, anchors], scores[images, anchors, labels], labels
+        if not boxes.is_cpu and len(images) <= min(self.nms_pre, self.max_per_img):
+            # No limit can be reached, so one pass serves the whole batch.
+            keep = rotated_nms(
+                *found[:2], self.nms_iou, labels.add(images, alpha=scores.shape[2]), upright=not self.oriented
+            )
+            images, order = images[keep].sort(stable=True)
+            return _by_image([part[keep[order]] for part in found], images, len(boxes))
+        return [self._suppress(*each) for each in _by_image(found, images, len(boxes))]
 
-        `scores` is (A, classes), and `boxes_at` gives the rboxes at some of the A anchors.
-        """
-        anchors, labels = (scores > score_thr).nonzero(as_tuple=True)
-        scores = scores[anchors, labels]
+    def _suppress(self, boxes: Tensor, scores: Tensor, labels: Tensor) -> Kept:
         confident = int((scores > SCORE_THR).sum())
-        scores, best = scores.topk(min(len(anchors), room_for(self.nms_pre, confident)))
-        boxes, labels = boxes_at(anchors[best]), labels[best]
-        if self.oriented:
-            keep = rotated_nms(boxes, scores, self.nms_iou, labels, room_for(self.max_per_img, confident))
-        else:
-            keep = batched_nms(box_convert(boxes[:, :4], "cxcywh", "xyxy"), scores, labels, self.nms_iou)
+        scores, best = scores.topk(min(len(scores), room_for(self.nms_pre, confident)))
+        boxes, labels = boxes[best], labels[best]
+        keep = rotated_nms(
+            boxes, scores, self.nms_iou, labels, room_for(self.max_per_img, confident), not self.oriented
+        )
         keep = keep[: room_for(self.max_per_img, int((scores[keep] > SCORE_THR).sum()))]
         return boxes[keep], scores[keep], labels[keep]
+
+
+def _by_image(columns: Sequence[Tensor], images: Tensor, count: int) -> list[Any]:
+    sizes = images.bincount(minlength=count).tolist() if count > 1 else [len(images)]
+    return list(zip(*(column.split(sizes) for column in columns), strict=True))
 
 
 def one_per_object(found: Detections) -> Detections:

@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import redirect_stdout
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -24,11 +24,11 @@ from msyolo.structures import ModelInfo
 from msyolo.tiling.rule import Tiling
 
 from .backends.base import Backend
-from .backends.choice import export_backend, model_backend
+from .backends.choice import cached_backend, export_backend, model_backend
 from .result import Result
 from .scanning import Scan, scan_images
 
-_BATCH_PIXELS = 1_500_000  # at the network's input: eight tiles of 416 px, or one of 1024 px
+_MAX_BATCH = 16
 
 
 class Detector:
@@ -54,8 +54,8 @@ class Detector:
 
         Args:
             imgsz: The longer side of the network's input. By default, the size that it was trained at.
-            runtime: "torch", "onnxruntime" or "openvino". "auto" is PyTorch on a GPU and for MMRotate's heads, and
-                otherwise OpenVINO.
+            runtime: "torch", "cuda-graphs", "onnxruntime" or "openvino". "auto" is PyTorch on a GPU and for MMRotate's
+                heads, and otherwise OpenVINO.
             device: A PyTorch device. By default CUDA, where there is one and PyTorch runs the model.
             precision: "float32", "bfloat16" or "float16", for the convolutions. Boxes and attention stay in float32.
             config: A config file that you trust, which then builds the model and its test pipeline.
@@ -65,12 +65,18 @@ class Detector:
             if Path(path).suffix.lower() == ".onnx":
                 if config:
                     raise UserError(f"{path} is an export, which takes no config.")
-                backend, info = export_backend(path, runtime, device, precision)
-                return cls(backend, info.resized(imgsz))
-            # OpenMMLab takes seconds to import, and an export needs none of it.
-            from msyolo.checkpoint.building import open_checkpoint
+                return cls(*export_backend(path, imgsz, runtime, device, precision))
 
-            return cls.of(*open_checkpoint(path, config, imgsz), runtime, device, precision)
+            @cache
+            def opened() -> tuple[Any, ModelInfo, Any]:
+                from msyolo.checkpoint.building import open_checkpoint  # OpenMMLab takes seconds to import
+
+                return open_checkpoint(path, config, imgsz if config else None)
+
+            if not config and (found := cached_backend(path, opened, runtime, device, precision)):
+                return cls(found[0], found[1].resized(imgsz))
+            model, info, cfg = opened()
+            return cls.of(model, info if config else info.resized(imgsz), cfg, runtime, device, precision)
 
     @classmethod
     def of(
@@ -137,8 +143,12 @@ class Detector:
         self, rasters: Iterable[Raster], tiling: Tiling, score_thr: float, batch: int | None, pictured: bool
     ) -> Iterator[Scan]:
         """Each raster's detections under every class that passes, as leaderboards score them."""
-        batch = batch or min(max(_BATCH_PIXELS // self.info.imgsz**2, 1), 8)
-        return scan_images(rasters, tiling, self.to_input, partial(self.backend, score_thr=score_thr), batch, pictured)
+        batch = batch or min(max(self.backend.batch_pixels // self.info.imgsz**2, 1), _MAX_BATCH)
+        return scan_images(rasters, tiling, self._input, partial(self.backend, score_thr=score_thr), batch, pictured)
+
+    def _input(self, pixels: NDArray[Any]) -> Input:
+        image, factors = self.to_input(pixels)
+        return self.backend.padded(image), factors
 
     def _result(self, raster: Raster, tiling: Tiling, score_thr: float, batch: int | None) -> Result:
         (scan,) = self.scan([raster], tiling, score_thr, batch, pictured=True)

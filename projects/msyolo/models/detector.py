@@ -7,10 +7,12 @@ from mmdet.models import SingleStageDetector
 from mmdet.models.detectors import BaseDetector
 from torch import Tensor
 
+from msyolo.config.editing import kind
 from msyolo.nn.layout import channels_last
 from msyolo.registry import MODELS
 
 from .backbones import YOLO11Backbone, YOLOv8Backbone
+from .batches import BatchPreprocessor, Collate
 from .heads import YOLOHead, YOLOOBBHead
 from .necks import YOLO11Neck, YOLOv8Neck
 
@@ -33,7 +35,12 @@ class YOLODetector(SingleStageDetector):
         data_preprocessor: dict[str, Any] | None = None,
         init_cfg: Any = None,
     ) -> None:
-        BaseDetector.__init__(self, data_preprocessor=data_preprocessor, init_cfg=init_cfg)
+        preprocessor: Any = data_preprocessor
+        if preprocessor and kind(preprocessor) == "DetDataPreprocessor":
+            preprocessor = BatchPreprocessor(
+                **{key: preprocessor[key] for key in preprocessor.keys() - {"type", "_scope_"}}
+            )
+        BaseDetector.__init__(self, data_preprocessor=preprocessor, init_cfg=init_cfg)
         self.backbone = MODELS.build(backbone)
         if "in_channels" not in neck:
             neck = {"scale": self.backbone.scale, "in_channels": self.backbone.out_channels, **neck}
@@ -48,6 +55,20 @@ class YOLODetector(SingleStageDetector):
 
     def extract_feat(self, batch_inputs: Tensor) -> tuple[Tensor, ...]:
         return super().extract_feat(batch_inputs.contiguous(memory_format=torch.channels_last))
+
+    def collate(self) -> Collate | None:
+        """What packs this model's training batches, unless a part of it needs OpenMMLab's data samples."""
+        given, head = self.data_preprocessor, self.bbox_head
+        if not (isinstance(given, BatchPreprocessor) and not given.batch_augments and has_yolo_head(self)):
+            return None
+        return Collate(
+            head.oriented, head.num_classes, given.device.type != "cpu", given.pad_size_divisor, given.pad_bgr
+        )
+
+    def train_step(self, data: Any, optim_wrapper: Any) -> dict[str, Tensor]:
+        if getattr(optim_wrapper, "cuda_graphs", False):
+            return optim_wrapper.replay_step(self, *self.data_preprocessor.upload(data))
+        return super().train_step(data, optim_wrapper)
 
 
 def has_yolo_head(model: Any) -> bool:

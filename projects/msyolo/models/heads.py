@@ -2,37 +2,32 @@
 
 import math
 from collections.abc import Sequence
-from functools import partial
 from typing import Any, NamedTuple
 
 import torch
 import torch.nn.functional as F
 from mmdet.structures import DetDataSample
-from mmdet.structures.bbox import get_box_tensor
 from mmengine.dist import all_reduce, get_world_size
 from mmengine.model import BaseModule
 from mmengine.structures import InstanceData
 from torch import Tensor, nn
 from torchvision.ops import box_convert
 
-from msyolo.errors import UserError
 from msyolo.geometry import (
     ciou,
     distances_to_rbox,
-    polygon_to_hbox,
-    polygon_to_rbox,
     probiou,
     rbox_to_distances,
     scale_rboxes,
-    to_polygons,
 )
 from msyolo.geometry.suppression import Suppression
 from msyolo.nn import Conv
+from msyolo.nn.layout import full_precision
 from msyolo.nn.sparse import ranks, spread, towers_at
 from msyolo.registry import MODELS, TASK_UTILS
 
-from .assigner import Objects
-from .dense import flatten_levels
+from .batches import Objects, pack_objects
+from .dense import Grid, anchor_grid, flatten_levels
 from .losses import distribution_loss, square_angle_loss
 
 BINS = 16
@@ -45,8 +40,7 @@ class Anchors(NamedTuple):
     logits: Tensor  # (B, A, classes)
     sides: Tensor  # (B, A, 4, BINS) logits of the distances to the left, top, right and bottom sides
     angles: Tensor  # (B, A) radians
-    points: Tensor  # (A, 2) cell centres in pixels
-    strides: Tensor  # (A, 1)
+    grid: Grid
 
 
 def _tower(in_channels: int, width: int, out_channels: int, depthwise: bool = False) -> nn.Sequential:
@@ -57,12 +51,6 @@ def _tower(in_channels: int, width: int, out_channels: int, depthwise: bool = Fa
         else:
             layers.append(Conv(before, width, 3))
     return layers.append(nn.Conv2d(width, out_channels, 1))
-
-
-def _grid(level: Tensor, stride: int) -> Tensor:
-    """(H W, 3): the x and y of each cell's centre, and the stride."""
-    rows, columns = ((torch.arange(size, device=level.device) + 0.5) * stride for size in level.shape[-2:])
-    return F.pad(torch.cartesian_prod(rows, columns).flip(1), (0, 1), value=stride)
 
 
 def _radians(sides: Tensor, angles: Tensor | None = None) -> Tensor:
@@ -131,12 +119,21 @@ class YOLOHead(BaseModule):
 
     def anchors(self, maps: Sequence[Tensor]) -> Anchors:
         logits, sides, *angles = (flatten_levels(output).float() for output in self(maps))
-        grids = [_grid(level, stride) for level, stride in zip(maps, self.strides, strict=True)]
-        points, strides = torch.cat(grids).split(2, 1)
-        return Anchors(logits, sides.unflatten(2, (4, BINS)), _radians(sides, *angles), points, strides)
+        sizes = tuple((int(level.shape[2]), int(level.shape[3])) for level in maps)
+        grid = anchor_grid(sizes, self.strides, logits.device)
+        return Anchors(logits, sides.unflatten(2, (4, BINS)), _radians(sides, *angles), grid)
+
+    def boxes(self, out: Anchors) -> Tensor:
+        """(B, A, 5), the rbox at every anchor."""
+        return self.decode(out.sides, out.angles, out.grid.points, out.grid.strides)
+
+    def dense_forward(self, maps: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
+        """Rboxes (B, A, 5) and scores (B, A, classes), in shapes that do not depend on the image."""
+        out = self.anchors(maps)
+        return self.boxes(out), out.logits.sigmoid()
 
     def sparse_forward(self, maps: Sequence[Tensor], score_thr: Tensor) -> tuple[Tensor, Tensor]:
-        """Rboxes (B, A, 5) and scores (B, A, classes) from a folded head.
+        """As `dense_forward`, from a folded head, with less arithmetic.
 
         The box and angle towers run only at anchors with a score above `score_thr`. The other boxes are zeros.
         """
@@ -158,46 +155,34 @@ class YOLOHead(BaseModule):
         distances = (chances * self.bins.float().view(-1, *[1] * (sides.dim() - 1))).sum(0)
         return distances_to_rbox(points, distances * strides, angles)
 
-    def loss(self, maps: Sequence[Tensor], batch_data_samples: Sequence[DetDataSample]) -> dict[str, Tensor]:
+    def loss(self, maps: Sequence[Tensor], batch_data_samples: Sequence[DetDataSample] | Tensor) -> dict[str, Tensor]:
         """Each term is a mean over positives times the batch size, so one rate suits every batch size.
 
         Both count over all processes, whose averaged gradient is then that of one process with the whole batch.
+        Given labels from `pack_objects`, nothing here waits for the device.
         """
-        out = self.anchors(maps)
-        with torch.autocast(out.logits.device.type, enabled=False):
-            objects = self._objects(batch_data_samples)
-            images, anchors, owners, scores = self.assigner.assign(
-                out.logits, partial(self._boxes_at, out), out.points, self.strides[0], objects, self._overlap
-            )
-            target_scores = torch.zeros_like(out.logits)
-            target_scores[images, anchors, objects.labels[owners]] = scores
-            losses = {"cls": F.binary_cross_entropy_with_logits(out.logits, target_scores, reduction="sum")}
+        out, packed = self.anchors(maps), batch_data_samples
+        objects = Objects.unpack(
+            packed if isinstance(packed, Tensor) else pack_objects(packed, self.oriented, self.num_classes)
+        )
+        with full_precision(out.logits):
+            with torch.no_grad():
+                cells, owners, scores = self.assigner.assign(
+                    out.logits, self.boxes(out), out.grid, objects, self._overlap
+                )
+            sides, angles = (part.flatten(0, 1).index_select(0, cells) for part in (out.sides, out.angles))
+            points, strides = (part.index_select(0, cells % len(part)) for part in out.grid[:2])
+            targets, labels = (part.index_select(0, owners) for part in (objects.boxes, objects.labels))
 
-            sides, points, strides = out.sides[images, anchors], out.points[anchors], out.strides[anchors]
-            boxes = self._boxes_at(out, images, anchors)
-            for name, values in self._box_losses(boxes, sides, objects.boxes[owners], points, strides).items():
+            # The cross entropy of a logit x with a target t is softplus(x) - t x, and t is 0 but at the positives.
+            own_logits = out.logits.flatten().index_select(0, labels.clamp(min=0).add(cells, alpha=self.num_classes))
+            losses = {"cls": F.softplus(out.logits).sum() - (own_logits * scores).sum()}
+            boxes = self.decode(sides, angles, points, strides)
+            for name, values in self._box_losses(boxes, sides, targets, points, strides).items():
                 losses[name] = (values * scores).sum()
-            all_reduce(totals := torch.stack([scores.new_full((), len(batch_data_samples)), scores.sum()]))
+            all_reduce(totals := torch.stack([scores.new_full((), len(out.logits)), scores.sum()]))
             gain = get_world_size() * totals[0] / totals[1].clamp(min=1)
             return {f"loss_{name}": self.loss_weights[name] * gain * value for name, value in losses.items()}
-
-    def _boxes_at(self, out: Anchors, images: Tensor | int, anchors: Tensor) -> Tensor:
-        at = images, anchors
-        return self.decode(out.sides[at], out.angles[at], out.points[anchors], out.strides[anchors])
-
-    def _objects(self, samples: Sequence[DetDataSample]) -> Objects:
-        labelled = [sample.gt_instances for sample in samples]
-        labels = torch.cat([instances.labels for instances in labelled])
-        if len(labels) and labels.max() >= self.num_classes:
-            raise UserError(f"the data has class index {int(labels.max())}, but num_classes is {self.num_classes}")
-        counts = torch.tensor([len(instances) for instances in labelled], device=labels.device)
-        polygons = torch.cat([to_polygons(get_box_tensor(each.bboxes).float()) for each in labelled])
-        boxes = self._enclose(polygons)
-        boxes[:, 2:4].clamp_(min=0.01)
-        return Objects(torch.repeat_interleave(counts), boxes, labels)
-
-    def _enclose(self, polygons: Tensor) -> Tensor:
-        return F.pad(box_convert(polygon_to_hbox(polygons), "xyxy", "cxcywh"), (0, 1))
 
     def _overlap(self, a: Tensor, b: Tensor) -> Tensor:
         return ciou(self._native(a), self._native(b))
@@ -214,15 +199,11 @@ class YOLOHead(BaseModule):
         self, maps: Sequence[Tensor], batch_data_samples: Sequence[DetDataSample], rescale: bool = False
     ) -> list[InstanceData]:
         """Boxes, scores and labels for each image; with `rescale`, in the original image's pixels."""
-        out, results = self.anchors(maps), []
-        with torch.autocast(out.logits.device.type, enabled=False):
-            for image, sample in enumerate(batch_data_samples):
-                boxes, scores, labels = self.suppression(
-                    out.logits[image].sigmoid(), partial(self._boxes_at, out, image), self.test_cfg["score_thr"]
-                )
-                if rescale:
-                    boxes = scale_rboxes(boxes, [1 / factor for factor in sample.scale_factor])
-                results.append(InstanceData(bboxes=self._native(boxes), scores=scores, labels=labels))
+        results = []
+        kept = self.suppression(*self.dense_forward(maps), self.test_cfg["score_thr"])
+        for (boxes, scores, labels), sample in zip(kept, batch_data_samples, strict=True):
+            boxes = scale_rboxes(boxes, [1 / factor for factor in sample.scale_factor]) if rescale else boxes
+            results.append(InstanceData(bboxes=self._native(boxes), scores=scores, labels=labels))
         return results
 
     @property
@@ -247,9 +228,6 @@ class YOLOOBBHead(YOLOHead):
     def _towers(self) -> list[nn.ModuleList]:
         return [*super()._towers(), self.angle_towers]
 
-    def _enclose(self, polygons: Tensor) -> Tensor:
-        return polygon_to_rbox(polygons)
-
     def _overlap(self, a: Tensor, b: Tensor) -> Tensor:
         return probiou(a, b)
 
@@ -261,7 +239,7 @@ class YOLOOBBHead(YOLOHead):
         # angle at the end of its range, where the sigmoid has no gradient.
         reachable = boxes[:, 4].detach().clamp(_ANGLE_MARGIN, math.pi / 2 - _ANGLE_MARGIN)
         turns = ((reachable - targets[:, 4]) / (math.pi / 2)).round()
-        sizes = torch.where(turns[:, None] % 2 == 0, targets[:, 2:4], targets[:, [3, 2]])
+        sizes = torch.where(turns[:, None] % 2 == 0, targets[:, 2:4], targets[:, 2:4].flip(1))
         targets = torch.cat([targets[:, :2], sizes, targets[:, 4:] + turns[:, None] * (math.pi / 2)], 1)
         losses = super()._box_losses(boxes, sides, targets, points, strides)
         return {**losses, "angle": square_angle_loss(boxes[:, 4], targets)}

@@ -7,22 +7,28 @@ so the two sums behind the mean are needed only at a few values t, between which
 A head's range of Q is cut into pieces on which |(Q - centre) K| <= SPAN, once K is centred. On such a piece,
 interpolation at 12 Chebyshev nodes or fewer gives every single weight exp(Q K) to a relative error under 2e-5, whatever
 the data. Only pieces that hold a query are computed, so a head pays for its own ranges and an outlier costs one piece.
+
+Choosing the pieces reads the data, and a GPU should not be waited for. So there the softmax itself is taken, by a fused
+kernel that holds no N x N matrix for each image.
 """
 
 import itertools
 import math
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
+
+from .layout import full_precision
 
 _TOLERANCE = 2e-5
 SPAN = 3.0
 # The decay g^d underflows on large maps. The lost terms are negligible while max|t| range(K) stays under these.
 FLOAT32_REACH = 60.0
 _FLOAT64_REACH = 600.0
-_CHUNK = 2**22
-"""Attention weights that the exact path holds at once."""
+_CHUNK, _CHUNK_OFF_CPU = 2**22, 2**26
+"""Entries of the decay's matrix that the softmax holds at once."""
 
 
 def decay_attention(q: Tensor, k: Tensor, v: Tensor, log_decay: Tensor) -> Tensor:
@@ -30,14 +36,16 @@ def decay_attention(q: Tensor, k: Tensor, v: Tensor, log_decay: Tensor) -> Tenso
 
     The result is within 1e-4 of the softmax, relative to the largest |V|. It is computed in float32 or better.
     """
-    shape, dtype = v.shape, v.dtype
-    work = torch.promote_types(dtype, torch.float32)
-    q, k, v = (x.to(work).flatten(0, 1).contiguous() for x in (q, k, v))
-    log_decay = log_decay.to(work).repeat(shape[0])
+    dtype = v.dtype
+    q, k, v, log_decay = (x.to(torch.promote_types(dtype, torch.float32)) for x in (q, k, v, log_decay))
     # A traced graph would keep one input's pieces for all inputs.
-    attend = _exact if torch.jit.is_tracing() or torch.compiler.is_exporting() else _cheapest
-    with torch.autocast(q.device.type, enabled=False):
-        return attend(q, k, v, log_decay).reshape(shape).to(dtype)
+    may_read = q.is_cpu and not (torch.jit.is_tracing() or torch.compiler.is_exporting())
+    with full_precision(q):
+        attended = None
+        if may_read:
+            maps = [x.flatten(0, 1).contiguous() for x in (q, k, v)]
+            attended = _interpolated(maps[0], maps[1], maps[2], log_decay.repeat(len(q)))
+        return (_exact(q, k, v, log_decay) if attended is None else attended).reshape(v.shape).to(dtype)
 
 
 class DecayAttention(nn.Module):
@@ -60,31 +68,33 @@ def _distances(size: int, like: Tensor) -> Tensor:
 
 
 def _exact(q: Tensor, k: Tensor, v: Tensor, log_decay: Tensor) -> Tensor:
-    """The softmax itself on (maps, H, W), a few query rows at a time."""
-    maps, height, width = map(int, q.shape)
-    rows = _distances(height, q) * log_decay[:, None, None]
-    columns = _distances(width, q) * log_decay[:, None, None]
+    """The softmax itself on (B, heads, H, W), for a few rows of queries at a time; (B, heads, H W)."""
+    heads, height, width = map(int, q.shape[1:])
+    rows, columns = (_distances(side, q) * log_decay[:, None, None] for side in (height, width))
+    # The fused CUDA kernel takes widths that are multiples of 8.
+    q, k, v = (F.pad(x.flatten(2)[..., None], (0, 0 if x.is_cpu else 7)).contiguous() for x in (q, k, v))
 
     def attend(queries: Tensor, query_rows: Tensor) -> Tensor:
-        bias = query_rows[:, :, None, :, None] + columns[:, None, :, None, :]
-        logits = queries.reshape(maps, -1, 1) * k.reshape(maps, 1, -1) + bias.reshape(maps, -1, height * width)
-        return (logits.softmax(2) @ v.reshape(maps, -1, 1)).reshape(maps, -1, width)
+        bias = (query_rows[:, :, None, :, None] + columns[:, None, :, None, :]).reshape(1, heads, -1, height * width)
+        return F.scaled_dot_product_attention(queries, k, v, bias, scale=1.0)[..., 0]
 
-    step = min(max(1, _CHUNK // (maps * height * width * width)), height)
-    chunks = zip(q.split(step, 1), rows.split(step, 1), strict=True)
+    step = min(max(1, (_CHUNK if q.is_cpu else _CHUNK_OFF_CPU) // (heads * height * width * width)), height)
+    chunks = zip(q.split(step * width, 2), rows.split(step, 1), strict=True)
     if step < height and q.requires_grad:
-        return torch.cat([checkpoint(attend, *chunk, use_reentrant=False) for chunk in chunks], 1)
-    return torch.cat([attend(*chunk) for chunk in chunks], 1)
+        return torch.cat(
+            [checkpoint(attend, *each, use_reentrant=False, preserve_rng_state=False) for each in chunks], 2
+        )
+    return torch.cat([attend(*each) for each in chunks], 2)
 
 
-def _cheapest(q: Tensor, k: Tensor, v: Tensor, log_decay: Tensor) -> Tensor:
-    """Interpolate on (maps, H, W), unless the map is so small or the ranges so wide that the softmax is better."""
+def _interpolated(q: Tensor, k: Tensor, v: Tensor, log_decay: Tensor) -> Tensor | None:
+    """On (maps, H, W). None if the map is so small or the ranges so wide that the softmax is better."""
     maps, height, width = q.shape
     k_low, k_high = (x[:, None, None] for x in k.detach().flatten(1).aminmax(dim=1))
     q_low, q_high = (x[:, None, None] for x in q.detach().flatten(1).aminmax(dim=1))
     reach = float((torch.maximum(-q_low, q_high) * (k_high - k_low)).max())
     if not reach <= _FLOAT64_REACH:  # also when an input is not finite
-        return _exact(q, k, v, log_decay)
+        return None
 
     counts = ((q_high - q_low) * (k_high - k_low) / (4 * SPAN)).ceil().clamp(min=1)
     # A floor on the width keeps the gradient for Q accurate where Q is nearly constant.
@@ -96,7 +106,7 @@ def _cheapest(q: Tensor, k: Tensor, v: Tensor, log_decay: Tensor) -> Tensor:
     used = occupied.nonzero()[:, 0]
     node_count = nodes_needed(float((radius * (k_high - k_low)).max()) / 2)
     if 3 * node_count * len(used) > maps * height * width:
-        return _exact(q, k, v, log_decay)
+        return None
 
     if reach > FLOAT32_REACH:
         q, k, v, log_decay = q.double(), k.double(), v.double(), log_decay.double()

@@ -16,15 +16,18 @@ Module = TypeVar("Module", bound=nn.Module)
 
 
 @torch.no_grad()
-def fold(model: Module) -> Module:
-    """A copy of `model` in evaluation mode, with its BatchNorms and WTConv's scales inside the convolutions."""
+def fold(model: Module, split: bool = True) -> Module:
+    """A copy of `model` in evaluation mode, with its BatchNorms and WTConv's scales inside the convolutions.
+
+    `split` saves arithmetic at the price of more calls, which suits a CPU.
+    """
     folded = copy.deepcopy(model)
     folded.eval()
-    _fold(folded)
+    _fold(folded, split)
     return folded.requires_grad_(False)
 
 
-def _fold(module: Any) -> None:
+def _fold(module: Any, split: bool) -> None:
     if isinstance(module, Conv):
         _scale_outputs(module.conv, *_affine(module.bn))
         module.add_module("bn", nn.Identity())
@@ -35,8 +38,8 @@ def _fold(module: Any) -> None:
         conv.weight.mul_(scale[:, None, None])
         module.add_module("norm", nn.Identity())
     for name, child in module.named_children():
-        _fold(child)
-        if isinstance(child, Entry):
+        _fold(child, split)
+        if split and isinstance(child, Entry):
             module.add_module(name, _SplitEntry(child))
         elif isinstance(child, ScaledConv):
             _scale_outputs(child.conv, child.scale, torch.zeros_like(child.scale))

@@ -1,6 +1,7 @@
 """C2PSA, the self-attention block on YOLO11's coarsest map."""
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from .conv import Conv
@@ -21,7 +22,7 @@ class _AttentionUnit(nn.Module):
         batch, channels, height, width = x.shape
         tokens = self.qkv(x).permute(0, 2, 3, 1).reshape(batch, height * width, self.heads, 128).transpose(1, 2)
         q, k, v = tokens.split([32, 32, 64], 3)
-        attended = (q * 32**-0.5 @ k.transpose(2, 3)).softmax(3) @ v
+        attended = F.scaled_dot_product_attention(q, k, v)
         attended, v = (
             t.transpose(1, 2).reshape(batch, height, width, channels).permute(0, 3, 1, 2) for t in (attended, v)
         )

@@ -58,6 +58,10 @@ class WaveletTransform(nn.Module):
         """Haar is quickest as additions in PyTorch, and as convolutions in the runtimes that take a traced graph."""
         return self.basis == "haar" and not torch.jit.is_tracing()
 
+    def _multiplied(self, corners: Tensor) -> Tensor:
+        """`_haar` on (4, ...) as one product, where a launch costs more than arithmetic."""
+        return (self.analysis.flatten(1).to(corners.dtype) @ corners.flatten(1)).view_as(corners)
+
     def forward(self, x: Tensor) -> Bands:
         """One level of the transform."""
         channels, height, width = map(int, x.shape[1:])  # plain numbers, also under tracing
@@ -67,6 +71,8 @@ class WaveletTransform(nn.Module):
             x = F.pad(x, (0, width % 2, 0, height % 2))
         if self._adds():
             blocks = x.permute(0, 2, 3, 1).reshape(-1, (height + 1) // 2, 2, (width + 1) // 2, 2, channels)
+            if not x.is_cpu:
+                return self._multiplied(blocks.permute(2, 4, 0, 1, 3, 5).flatten(0, 1)).permute(0, 1, 4, 2, 3).unbind()
             corners = [corner for row in blocks.unbind(2) for corner in row.unbind(3)]
             return tuple(band.permute(0, 3, 1, 2) for band in _haar(*corners))
         filters = self.analysis.to(x.dtype)[:, None, None].repeat(1, channels, 1, 1, 1)
@@ -76,8 +82,12 @@ class WaveletTransform(nn.Module):
         """Undo one level, and crop to the (height, width) that the level's input had."""
         channels, height, width = map(int, bands[0].shape[1:])
         if self._adds():
-            a, b, c, d = _haar(*(band.permute(0, 2, 3, 1) for band in bands))
-            blocks = torch.stack([torch.stack([a, b], 3), torch.stack([c, d], 3)], 2)
+            planes = [band.permute(0, 2, 3, 1) for band in bands]
+            if planes[0].is_cpu:
+                a, b, c, d = _haar(*planes)
+                blocks = torch.stack([torch.stack([a, b], 3), torch.stack([c, d], 3)], 2)
+            else:
+                blocks = self._multiplied(torch.stack(planes)).unflatten(0, (2, 2)).permute(2, 3, 0, 4, 1, 5)
             x = blocks.reshape(-1, 2 * height, 2 * width, channels).permute(0, 3, 1, 2)
         else:
             filters = self.synthesis.to(bands[0].dtype)[:, None, None].repeat(1, channels, 1, 1, 1)

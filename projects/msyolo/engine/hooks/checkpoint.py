@@ -4,6 +4,7 @@ import hashlib
 from pathlib import Path
 from typing import Any
 
+import torch
 from mmengine.dist import master_only
 from mmengine.hooks import Hook
 from mmengine.runner import Runner
@@ -48,7 +49,8 @@ class LastCheckpointHook(Hook):
     @master_only
     def after_train_epoch(self, runner: Runner) -> None:
         path = Path(runner.work_dir, LAST)
-        if not all(tensor.isfinite().all() for tensor in runner.model.state_dict().values()):
+        weights = [each.flatten() for each in runner.model.state_dict().values() if each.is_floating_point()]
+        if not torch.cat(weights).isfinite().all():
             raise UserError(f"The weights are not finite after epoch {runner.epoch + 1}. {path} is left as it was.")
         with replacing(path) as partial:
             runner.save_checkpoint(runner.work_dir, partial.name)

@@ -2,13 +2,15 @@
 
 import logging
 import time
-from collections import Counter
+from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
+import torch
 from mmengine.dist import is_main_process
 from mmengine.hooks import Hook
 from mmengine.runner import Runner
+from torch import Tensor
 from tqdm import tqdm
 
 from msyolo.registry import HOOKS
@@ -55,18 +57,20 @@ class ProgressHook(Hook):
         return f"{tqdm.format_interval(pace * (runner.max_iters - done))} left"
 
     def before_train_epoch(self, runner: Runner) -> None:
-        self._sums: Counter[str] = Counter()
+        self._steps: defaultdict[str, list[Tensor]] = defaultdict(list)  # left on the device until the epoch ends
         self._bar = progress_bar(f"Epoch {runner.epoch + 1}/{runner.max_epochs}", len(runner.train_dataloader))
 
     def after_train_iter(self, runner: Runner, batch_idx: int, data_batch: Any = None, outputs: Any = None) -> None:
-        self._sums.update({name: float(value.detach()) for name, value in outputs.items() if "loss" in name})
-        loss = self._sums["loss"] / (batch_idx + 1)
-        self._bar.set_postfix_str(f"loss {loss:.3f}, {self._time_left(runner, runner.iter + 1)}", refresh=False)
+        for name in (name for name in outputs if "loss" in name):
+            self._steps[name].append(outputs[name].detach())
+        logged = runner.message_hub.log_scalars.get("train/loss")
+        loss = f"loss {logged.mean(50):.3f}, " if logged else ""
+        self._bar.set_postfix_str(loss + self._time_left(runner, runner.iter + 1), refresh=False)
         self._bar.update()
 
     def after_train_epoch(self, runner: Runner) -> None:
         self._bar.close()
-        means = {name: total / len(runner.train_dataloader) for name, total in self._sums.items()}
+        means = {name: float(torch.stack(values).double().mean()) for name, values in self._steps.items()}
         curves = [*runner.message_hub.get_info(CURVES, []), means]
         runner.message_hub.update_info(CURVES, curves)
         losses = "  ".join(f"{name} {value:.3f}" for name, value in means.items())

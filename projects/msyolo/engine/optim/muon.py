@@ -1,14 +1,16 @@
 """The short recipe's optimiser: Muon (Jordan et al. 2024) for convolutions, and Adam for the rest."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
-from torch.optim.adam import adam
 
 from msyolo.registry import OPTIMIZERS
+
+_BETA2, _EPSILON = 0.99, 1e-8
 
 
 def orthogonalise(matrices: Tensor) -> Tensor:
@@ -17,13 +19,44 @@ def orthogonalise(matrices: Tensor) -> Tensor:
         return orthogonalise(matrices.mT).mT
     x = matrices / (torch.linalg.matrix_norm(matrices, keepdim=True) + 1e-12)
     for _ in range(5):
-        gram = x @ x.mT
+        gram = torch.bmm(x, x.mT)
         x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=-4.7750, alpha=2.0315), x, beta=3.4445)
     return x
 
 
-def _as_matrix(weight: Tensor) -> Tensor:
-    return weight.permute(0, 2, 3, 1).flatten(1)
+class _Stacks:
+    """Filters in one flat buffer, which a few calls orthogonalise whatever their number.
+
+    `views` lie in the buffer as the weights lie in memory. A filter's matrix has a row for each output, and is turned
+    so that its shorter side comes first. Rows and columns of zeros change no result, so on an accelerator, where a
+    launch costs more than arithmetic, matrices of about the same height are padded into one stack.
+    """
+
+    def __init__(self, weights: Sequence[Tensor], padded: bool) -> None:
+        count, device = sum(weight.numel() for weight in weights), weights[0].device
+        self._buffer = weights[0].new_zeros(count + 1)  # padding reads the zero at the end
+        self.views: list[Tensor] = []
+        positions, start, groups = torch.arange(count, dtype=torch.int32), 0, defaultdict(list)
+        for weight in weights:
+            self.views.append(self._buffer.as_strided(weight.shape, weight.stride(), start))
+            matrix = positions.as_strided(weight.shape, weight.stride(), start).permute(0, 2, 3, 1).flatten(1)
+            matrix = matrix.T if len(matrix) > matrix.shape[1] else matrix
+            groups[(len(matrix) - 1).bit_length() if padded else matrix.shape].append(matrix)
+            start += weight.numel()
+        stacks = []
+        for group in groups.values():
+            rows, columns = (max(matrix.shape[axis] for matrix in group) for axis in (0, 1))
+            margins = ((0, columns - matrix.shape[1], 0, rows - len(matrix)) for matrix in group)
+            stacks.append(torch.stack([F.pad(*pair, value=count) for pair in zip(group, margins, strict=True)]))
+        sources = torch.cat([stack.flatten() for stack in stacks])
+        self._shapes = [stack.shape for stack in stacks]
+        self._sources, self._returns = sources.to(device), sources.argsort()[:count].int().to(device)
+
+    def orthogonalise(self) -> None:
+        """Replace what `views` hold."""
+        parts = self._buffer.index_select(0, self._sources).split([shape.numel() for shape in self._shapes])
+        done = [orthogonalise(part.view(shape)).flatten() for part, shape in zip(parts, self._shapes, strict=True)]
+        torch.index_select(torch.cat(done), 0, self._returns, out=self._buffer[:-1])
 
 
 @OPTIMIZERS.register_module()
@@ -52,42 +85,57 @@ class Muon(torch.optim.Optimizer):
     ) -> None:
         rates = {"lr": lr, "adam_ratio": adam_ratio, "linear_ratio": linear_ratio}
         super().__init__(params, {**rates, "momentum": momentum, "weight_decay": weight_decay})
+        self._stacks: dict[int, tuple[list[int], _Stacks]] = {}  # for each group, its latest weights' ids and stacks
 
     @torch.no_grad()
     def step(self, closure: None = None) -> None:  # type: ignore[override]
-        for group in self.param_groups:
-            by_shape: defaultdict[torch.Size, list[Tensor]] = defaultdict(list)
+        for number, group in enumerate(self.param_groups):
+            dense: list[Tensor] = []
             rest: list[Tensor] = []
             for weight in group["params"]:
                 if weight.grad is not None:
-                    dense = weight.dim() == 4 and min(weight.shape[:2]) >= 8
-                    (by_shape[weight.shape] if dense else rest).append(weight)
-            for weights in by_shape.values():
-                self._muon(weights, group)
-            self._adam([weight for weight in rest if weight.dim() == 2], group, group["linear_ratio"])
-            self._adam([weight for weight in rest if weight.dim() != 2], group, group["adam_ratio"])
+                    (dense if weight.dim() == 4 and min(weight.shape[:2]) >= 8 else rest).append(weight)
+            if dense:
+                if self._stacks.get(number, [None])[0] != (ids := list(map(id, dense))):
+                    self._stacks[number] = ids, _Stacks(dense, padded=not dense[0].is_cpu)
+                self._muon(dense, self._stacks[number][1], group)
+            if rest:
+                self._adam(rest, group)
 
-    def _muon(self, weights: list[Any], group: dict[str, Any]) -> None:
-        directions = []
+    def _states(self, weights: list[Any], key: str) -> list[Tensor]:
         for weight in weights:
-            state = self.state[weight]
-            if not state:
-                state["momentum"] = torch.zeros_like(weight)
-            state["momentum"].lerp_(weight.grad, 1 - group["momentum"])
-            directions.append(_as_matrix(weight.grad.lerp(state["momentum"], group["momentum"])))
-        rows, columns = directions[0].shape
-        rate = group["lr"] * max(1, rows / columns) ** 0.5
-        for weight, update in zip(weights, orthogonalise(torch.stack(directions)), strict=True):
-            laid_out = weight.permute(0, 2, 3, 1)
-            laid_out.mul_(1 - group["lr"] * group["weight_decay"]).sub_(update.reshape(laid_out.shape), alpha=rate)
+            if key not in self.state[weight]:
+                self.state[weight][key] = torch.zeros_like(weight)
+        return [self.state[weight][key] for weight in weights]
 
-    def _adam(self, weights: list[Any], group: dict[str, Any], ratio: float) -> None:
-        states = [self.state[weight] for weight in weights]
-        for weight, state in zip(weights, states, strict=True):
-            if not state:
-                state.update(mean=torch.zeros_like(weight), square=torch.zeros_like(weight), step=torch.zeros(()))
-        means, squares, steps = ([state[key] for state in states] for key in ("mean", "square", "step"))
-        grads = [weight.grad for weight in weights]
-        rate = group["lr"] * ratio
-        options: dict[str, Any] = {"amsgrad": False, "maximize": False, "weight_decay": 0, "eps": 1e-8, "foreach": True}
-        adam(weights, grads, means, squares, [], steps, lr=rate, beta1=group["momentum"], beta2=0.99, **options)
+    def _muon(self, weights: list[Any], stacks: _Stacks, group: dict[str, Any]) -> None:
+        grads, momenta = [weight.grad for weight in weights], self._states(weights, "momentum")
+        torch._foreach_lerp_(momenta, grads, 1 - group["momentum"])
+        torch._foreach_copy_(stacks.views, grads)
+        torch._foreach_lerp_(stacks.views, momenta, group["momentum"])
+        stacks.orthogonalise()
+        rates = [group["lr"] * max(1, len(weight) ** 2 / weight.numel()) ** 0.5 for weight in weights]
+        torch._foreach_mul_(stacks.views, rates)
+        torch._foreach_mul_(weights, 1 - group["lr"] * group["weight_decay"])
+        torch._foreach_sub_(weights, stacks.views)
+
+    def _adam(self, weights: list[Any], group: dict[str, Any]) -> None:
+        """PyTorch's own keeps each weight's step in a tensor, which it reads and writes one by one."""
+        grads, means, squares = (
+            [each.grad for each in weights],
+            self._states(weights, "mean"),
+            self._states(weights, "square"),
+        )
+        rates, corrections = [], []
+        for weight in weights:
+            step = self.state[weight]["step"] = int(self.state[weight].get("step", 0)) + 1
+            ratio = group["linear_ratio" if weight.dim() == 2 else "adam_ratio"]
+            rates.append(-group["lr"] * ratio / (1 - group["momentum"] ** step))
+            corrections.append((1 - _BETA2**step) ** 0.5)
+        torch._foreach_lerp_(means, grads, 1 - group["momentum"])
+        torch._foreach_mul_(squares, _BETA2)
+        torch._foreach_addcmul_(squares, grads, grads, 1 - _BETA2)
+        spreads = torch._foreach_sqrt(squares)
+        torch._foreach_div_(spreads, corrections)
+        torch._foreach_add_(spreads, _EPSILON)
+        torch._foreach_addcdiv_(weights, means, spreads, rates)

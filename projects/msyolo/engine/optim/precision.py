@@ -1,16 +1,14 @@
 """Mixed precision on whatever hardware has it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import torch
-from mmengine.model import is_model_wrapper
-from mmengine.optim import OptimWrapper
 from torch import Tensor, nn
+from torch.utils._pytree import tree_map_only
 
-from msyolo.models import YOLOHead
-from msyolo.registry import OPTIM_WRAPPERS
+_WIDE = 64  # channels, in and out. A layer that gives boxes is narrower, or has a name that ends in _reg.
 
 
 def fast_dtype(device: torch.device) -> torch.dtype:
@@ -22,59 +20,30 @@ def fast_dtype(device: torch.device) -> torch.dtype:
     return torch.float32
 
 
-@OPTIM_WRAPPERS.register_module()
-class AutoAmpOptimWrapper(OptimWrapper):
-    """An `OptimWrapper` with autocast on a GPU or a CPU; mmengine's `AmpOptimWrapper` refuses a CPU.
+@contextmanager
+def float32_geometry(detector: Any, device: torch.device) -> Iterator[None]:
+    """Under autocast, keep all that follows the neck in float32, but for the inside of wide layers.
 
-    Any head but the YOLO ones runs in float32.
-
-    Args:
-        dtype: "float32", "bfloat16" or "float16". By default, `fast_dtype`.
+    MMRotate's heads compute boxes in whatever precision they are given, and bfloat16 moves them by pixels.
     """
 
-    def __init__(self, optimizer: torch.optim.Optimizer, dtype: str | None = None, **kwargs: Any) -> None:
-        super().__init__(optimizer, **kwargs)
-        self.device = optimizer.param_groups[0]["params"][0].device
-        self.dtype = getattr(torch, dtype) if dtype else fast_dtype(self.device)
-        self.scaler = torch.GradScaler(self.device.type, enabled=self.dtype == torch.float16)
-        self._loss_is_a_sum = False
+    def start(*_: Any) -> None:
+        torch.set_autocast_enabled(device.type, True)
 
-    @contextmanager
-    def optim_context(self, model: nn.Module) -> Iterator[None]:
-        mixed = self.dtype != torch.float32
-        detector: Any = model.module if is_model_wrapper(model) else model
-        is_yolo = self._loss_is_a_sum = isinstance(getattr(detector, "bbox_head", None), YOLOHead)
-        with ExitStack() as stack:
-            stack.enter_context(super().optim_context(model))
-            stack.enter_context(torch.autocast(self.device.type, self.dtype if mixed else None, mixed))
-            # MMRotate's heads compute boxes in whatever precision they are given, and bfloat16 moves them by pixels.
-            if mixed and hasattr(detector, "backbone") and not is_yolo:
-                features = detector.neck if detector.with_neck else detector.backbone
-                stack.enter_context(features.register_forward_hook(self._end_mixed_precision))
-            yield
+    def end(module: nn.Module, inputs: Any, outputs: Any) -> Any:
+        torch.set_autocast_enabled(device.type, False)
+        return tree_map_only(Tensor, Tensor.float, outputs)
 
-    def _end_mixed_precision(self, module: nn.Module, inputs: Any, maps: Sequence[Tensor]) -> tuple[Tensor, ...]:
-        torch.set_autocast_enabled(self.device.type, False)
-        return tuple(level.float() for level in maps)
-
-    def scale_loss(self, loss: Tensor) -> Tensor:
-        """A YOLO loss grows with the batch, so its accumulated gradients add up, where other heads' are averaged."""
-        return loss if self._loss_is_a_sum else super().scale_loss(loss)
-
-    def backward(self, loss: Tensor, **kwargs: Any) -> None:
-        super().backward(self.scaler.scale(loss), **kwargs)
-
-    def step(self, **kwargs: Any) -> None:
-        self.scaler.unscale_(self.optimizer)
-        if self.clip_grad_kwargs:
-            self._clip_grad()
-        self.scaler.step(self.optimizer, **kwargs)
-        self.scaler.update()
-
-    def state_dict(self) -> dict[str, Any]:
-        return {**super().state_dict(), "loss_scaler": self.scaler.state_dict()}
-
-    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        if scaler := state_dict.pop("loss_scaler", None):
-            self.scaler.load_state_dict(scaler)
-        super().load_state_dict(state_dict)
+    heads = (head for name, head in detector.named_children() if name not in ("backbone", "neck"))
+    with ExitStack() as hooks:
+        hooks.enter_context((detector.neck if detector.with_neck else detector.backbone).register_forward_hook(end))
+        for head in heads:
+            for name, layer in head.named_modules():
+                if (
+                    isinstance(layer, nn.Conv2d | nn.Linear)
+                    and min(layer.weight.shape[:2]) >= _WIDE
+                    and not name.endswith("_reg")
+                ):
+                    hooks.enter_context(layer.register_forward_pre_hook(start))
+                    hooks.enter_context(layer.register_forward_hook(end))
+        yield

@@ -1,17 +1,19 @@
-"""PyTorch, ONNX Runtime and OpenVINO behind one call: arrays in, arrays out."""
+"""PyTorch, ONNX Runtime and OpenVINO on the CPU, behind one call: arrays in, arrays out."""
 
+import hashlib
+import io
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, cached_property
 from typing import Any, Protocol
 
 import numpy as np
 import torch
 from torch import nn
 
+from msyolo.cache import cached
 from msyolo.errors import UserError
-from msyolo.export.attention import attention_graph
 from msyolo.export.offline import import_openvino, onnxruntime_session
 
 _FIXED_SHAPES = 4
@@ -30,17 +32,14 @@ class Runtime(Protocol):
 class TorchRuntime:
     runtime = "torch"
 
-    def __init__(self, module: nn.Module, device: torch.device, precision: str) -> None:
-        self._module, self._device = module.to(device), device
-        # Even on a GPU, these small models measure slower in float16.
-        self.precision = "float32" if precision == "auto" else precision
+    def __init__(self, module: nn.Module, precision: str) -> None:
+        self._module, self.precision = module.cpu(), "float32" if precision == "auto" else precision
 
     @torch.no_grad()
     def __call__(self, *inputs: np.ndarray) -> list[np.ndarray]:
         mixed = self.precision != "float32"
-        with torch.autocast(self._device.type, getattr(torch, self.precision) if mixed else None, mixed):
-            outputs = self._module(*(torch.from_numpy(each).to(self._device) for each in inputs))
-        return [each.cpu().numpy() for each in outputs]
+        with torch.autocast("cpu", getattr(torch, self.precision) if mixed else None, mixed):
+            return [each.numpy() for each in self._module(*map(torch.from_numpy, inputs))]
 
 
 def open_graph(graph: bytes, runtime: str = "auto", precision: str = "auto") -> Runtime:
@@ -53,7 +52,9 @@ def open_graph(graph: bytes, runtime: str = "auto", precision: str = "auto") -> 
     if precision == "bfloat16" and not _has_bfloat16():
         raise UserError("This processor has no bfloat16. Give auto or float32.")
     if precision == "auto":
-        precision = "bfloat16" if _has_bfloat16() and _holds_in_bfloat16(graph, threads) else "float32"
+        precision = cached(
+            lambda: b"bfloat16" if _has_bfloat16() and _holds_in_bfloat16(graph, threads) else b"float32", _key(graph)
+        ).decode()
     return _OpenVino(graph, precision, threads)
 
 
@@ -95,15 +96,17 @@ def _core() -> Any:
     return import_openvino().Core()
 
 
+def _key(graph: bytes) -> tuple[Any, ...]:
+    """What decides how OpenVINO runs a graph. Machines may share a home folder."""
+    processor = (_core().get_property("CPU", name) for name in ("FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES"))
+    return hashlib.sha256(graph).hexdigest(), *processor
+
+
 class _OpenVino:
     runtime = "openvino"
 
     def __init__(self, graph: bytes, precision: str, threads: int) -> None:
-        self.precision = precision
-        with _opening(self.runtime):
-            self.model = _core().read_model(graph)
-        if precision != "float32":
-            _keep_float32(self.model)
+        self.precision, self._graph, self._key = precision, graph, _key(graph)
         self._options = {
             "INFERENCE_PRECISION_HINT": "f32" if precision == "float32" else "bf16",
             "INFERENCE_NUM_THREADS": threads,
@@ -111,17 +114,34 @@ class _OpenVino:
         }
         self._compiled: dict[tuple[int, ...] | None, Any] = {}
 
+    @cached_property
+    def model(self) -> Any:
+        model = _core().read_model(self._graph)
+        if self.precision != "float32":
+            _keep_float32(model)
+        return model
+
     def __call__(self, *inputs: np.ndarray) -> list[np.ndarray]:
         return _one_by_one(self._run, *inputs)
+
+    def _compile(self, shapes: list[tuple[int, ...]] | None) -> Any:
+        built = []
+
+        def build() -> bytes:
+            model = self.model.clone()
+            if shapes is not None:
+                model.reshape({index: list(shape) for index, shape in enumerate(shapes) if shape})
+            built.append(_core().compile_model(model, "CPU", self._options))
+            return built[0].export_model().getvalue()
+
+        stored = cached(build, self._key, self._options, shapes)
+        return built[0] if built else _core().import_model(io.BytesIO(stored), "CPU", self._options)
 
     def _run(self, *inputs: np.ndarray) -> Any:
         shape = inputs[0].shape if inputs[0].shape in self._compiled or len(self._compiled) < _FIXED_SHAPES else None
         if shape not in self._compiled:
             with _opening(self.runtime):
-                model = self.model.clone()
-                if shape is not None:
-                    model.reshape({index: list(each.shape) for index, each in enumerate(inputs) if each.ndim})
-                self._compiled[shape] = _core().compile_model(model, "CPU", self._options)
+                self._compiled[shape] = self._compile(shape and [each.shape for each in inputs])
         # A request for each call lets threads share the session.
         return self._compiled[shape].create_infer_request().infer(list(inputs), share_inputs=True).to_tuple()
 
@@ -152,6 +172,8 @@ def _has_bfloat16() -> bool:
 
 def _holds_in_bfloat16(graph: bytes, threads: int) -> bool:
     """Try it against float32 on noise. OpenVINO may ignore the marks, and a model may be too sensitive."""
+    from msyolo.export.attention import attention_graph
+
     random = np.random.default_rng(0)
 
     def trial(graph: bytes, inputs: list[np.ndarray], tolerance: float) -> bool:
@@ -162,9 +184,11 @@ def _holds_in_bfloat16(graph: bytes, threads: int) -> bool:
         return fine and all(abs(a - b).sum() < tolerance * abs(a).sum() for a, b in zip(exact, rough, strict=True))
 
     maps = random.standard_normal((3, 1, 2, 24, 24), np.float32) / 2
-    image = random.random((1, 3, 16, 16), np.float32).repeat(8, 2).repeat(8, 3)
     try:
-        attends = _loops(_core().read_model(graph))
+        model = _core().read_model(graph)
+        bands, side = (each.get_length() if each.is_static else 128 for each in model.inputs[0].partial_shape[1:3])
+        image = random.random((1, bands, side // 8, side // 8), np.float32).repeat(8, 2).repeat(8, 3)
+        attends = _loops(model)
         if attends and not trial(attention_graph(), [*maps, np.array([-0.1, 0], np.float32)], 1e-4):
             return False
         return trial(graph, [image, np.array(0, np.float32)], 0.1)

@@ -4,10 +4,9 @@ import cv2
 import numpy as np
 import torch
 
-from msyolo.export.graph import Padding
 from msyolo.geometry import rbox_to_polygon
-from msyolo.geometry.suppression import Suppression
-from msyolo.structures import Detections
+from msyolo.geometry.suppression import Kept, Suppression
+from msyolo.structures import Detections, Padding
 
 from .base import Backend
 from .runtimes import Runtime
@@ -35,10 +34,14 @@ class YOLOBackend(Backend):
         return self._run(inputs, np.array(score_thr, np.float32))
 
     def postprocess(self, outputs: list[np.ndarray], score_thr: float) -> list[Detections]:
-        results = []
-        for boxes, scores in zip(*map(torch.from_numpy, outputs), strict=True):
-            # In low precision, a score at the very threshold may pass here though its box was not computed.
-            computed = boxes[:, 2].nonzero()[:, 0]
-            rboxes, scores, labels = self._suppression(scores[computed], boxes[computed].__getitem__, score_thr)
-            results.append(Detections(rbox_to_polygon(rboxes).numpy(), scores.numpy(), labels.numpy()))
-        return results
+        boxes, scores = map(torch.from_numpy, outputs)
+        return to_host(self._suppression(boxes, scores, score_thr))
+
+
+def to_host(kept: list[Kept]) -> list[Detections]:
+    """In one copy from the device."""
+    table = torch.column_stack([torch.cat(column) for column in zip(*kept, strict=True)]).cpu()
+    return [
+        Detections(rbox_to_polygon(rows[:, :5]).numpy(), rows[:, 5].numpy().copy(), rows[:, 6].long().numpy())
+        for rows in table.split([len(labels) for _, _, labels in kept])
+    ]
