@@ -64,6 +64,7 @@ setup(
         "scipy>=1.11",
         "shapely>=2",
         "tabulate>=0.9",
+        "timm>=1.0.20",
         "tqdm>=4.66",
     ],
     extras_require={

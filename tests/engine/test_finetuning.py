@@ -90,3 +90,22 @@ def test_the_log_says_what_was_not_loaded_and_the_run_resumes_without_the_weight
     first.unlink()
     training.train(tiny, **arguments, resume=True)
     assert "Recipe: finetune" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("source", "target"),
+    [
+        ("baselines/yolo11-n-obb", "msyolo/msyolo11-n"),
+        ("baselines/yolo11-n-obb", "hybrids/msyolo11-n-rtmdet-r"),
+        ("baselines/yolov8-n-obb", "hybrids/hwanet-n-faster-rcnn-o"),
+        ("hybrids/msyolo11-n-rtmdet-r", "baselines/yolo11-n-obb"),
+    ],
+)
+def test_weights_fill_every_layer_that_two_models_share(configs, source, target):
+    (_, before), (cfg, after) = (model_for(configs / f"{name}_dior-r.py", ["ship"]) for name in (source, target))
+    stored = {"state_dict": before.state_dict(), "meta": {"dataset_meta": {"classes": ["ship"]}}}
+    after.load_state_dict(starting_weights(cfg, after.state_dict(), ["ship"], stored, "old.pth")[0])
+    necks = [each.neck[0] if isinstance(each.neck, torch.nn.Sequential) else each.neck for each in (before, after)]
+    for old, new in [(before.backbone.stages[0], after.backbone.stages[0]), (necks[0].p5, necks[1].p5)]:
+        torch.testing.assert_close(new.state_dict(), old.state_dict())
+    assert torch.equal(*(neck.p3.enter.conv.weight for neck in necks))

@@ -102,4 +102,5 @@ def _build_untrusted(settings: Mapping[str, Any], known: Mapping[str, Any], path
         with limited(locate(path).stat().st_size + _DROPPED_WEIGHTS):
             return build_model(Config({"model": config, "default_scope": scope})), info
     except Exception as error:  # constructors raise anything on arguments that they do not expect
-        raise UserError(f"The config in {path} is refused: {error}") from None
+        advice = "If you trust the config file that it was trained with, give that with --config."
+        raise UserError(f"The config in {path} is refused: {error}\n{advice}") from None

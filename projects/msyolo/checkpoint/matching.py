@@ -13,6 +13,7 @@ from msyolo.errors import UserError
 _FREE = (
     "_scope_",
     "batch_augments",
+    "drop_path_rate",
     "frozen_stages",
     "init_cfg",
     "loss",

@@ -88,7 +88,7 @@ def _checked_type(kind: Any, name: str) -> str:
             # `Registry.get` would fall back to importing the name.
             found += [each.module_dict[key] for each in (registry, registry.root) if key in each.module_dict]
     if not found or not isinstance(kind, str):
-        raise UserError(f"{name} is {kind!r:.80}, which is not registered. If it is yours, give --config.")
+        raise UserError(f"{name} is {kind!r:.80}, which is not registered.")
     if any(_UNSAFE_MODULES.match(each.__module__) for each in found):
         raise UserError(f"{name} is {kind}, which can run code or open other files.")
     return kind

@@ -12,6 +12,8 @@ from mmengine import Config
 
 from msyolo.errors import UserError
 
+from .reading import read_config
+
 LOADERS = ("train_dataloader", "val_dataloader", "test_dataloader")
 # For each transform that sets the input size: the argument that holds it.
 _SIZE_ARGUMENTS = {
@@ -31,7 +33,7 @@ def load_config(path: str | Path) -> Config:
     if not Path(path).is_file():
         raise UserError(f"The config {path} is not a file. Give one such as configs/msyolo/msyolo11-n_dior-r.py.")
     try:
-        cfg = Config.fromfile(path)
+        cfg = read_config(path)
     except Exception as error:  # a config is a program, so it can raise anything
         raise UserError(f"The config {path} cannot be read: {type(error).__name__}: {error}") from None
     if "model" not in cfg:

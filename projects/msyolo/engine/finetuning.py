@@ -1,6 +1,7 @@
 """Filling a model from another's weights. Classes carry over by name."""
 
 import copy
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -20,7 +21,7 @@ def starting_weights(
     cfg: Config, own: Mapping[str, Tensor], classes: Sequence[str], checkpoint: Mapping[str, Any], name: str
 ) -> tuple[dict[str, Tensor], list[str]]:
     """The `own` tensors of the model of `cfg`, with all that `checkpoint` has for them; and what to tell the user."""
-    stored, known = checkpoint["state_dict"], recorded(checkpoint["meta"]).get("classes")
+    stored, known = _in_our_necks(checkpoint["state_dict"], own), recorded(checkpoint["meta"]).get("classes")
     loaded = {key: stored[key] for key in own if key in stored and stored[key].shape == own[key].shape}
     notes = [f"{name} does not name its classes, so they are taken in the data's order if they are as many."]
     if known:
@@ -40,7 +41,7 @@ def starting_weights(
             "Classes dropped": [each for place, each in enumerate(known) if place not in pairs.values()],
         }
         notes = [" ".join(f"{title}: {some(names)}." for title, names in groups.items() if names)]
-    if not loaded:
+    if not any(tensor.ndim > 1 for tensor in loaded.values()):
         raise UserError(f"No weight in {name} fits this config's model.")
     left = {"Not loaded, so starting anew": own.keys() - loaded.keys(), "Not in this model": stored.keys() - own.keys()}
     notes += [f"{title}: {some(_layers(keys))}." for title, keys in left.items() if keys]
@@ -48,6 +49,25 @@ def starting_weights(
         f"Starting from {len(loaded)} of the model's {len(own)} tensors, taken from {name}.",
         *notes,
     ]
+
+
+def skip_pretraining(model: Any, stored: Mapping[str, Tensor]) -> None:
+    """A backbone that the weights `stored` will fill needs no start of its own, which may be a download."""
+    if hasattr(model, "backbone") and all(
+        key in stored and stored[key].shape == tensor.shape
+        for key, tensor in model.backbone.state_dict(prefix="backbone.").items()
+    ):
+        model.backbone.is_init = True
+
+
+def _in_our_necks(stored: Mapping[str, Tensor], own: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    """`stored`, with its neck's tensors named as in `own`. A neck in a list has its place in its names."""
+
+    def layer(key: str, tensor: Tensor) -> tuple[str, torch.Size]:
+        return re.sub(r"^neck\.\d+\.", "neck.", key), tensor.shape
+
+    unfilled = {layer(key, own[key]): key for key in reversed(list(own)) if key not in stored}
+    return {key if key in own else unfilled.pop(layer(key, each), key): each for key, each in stored.items()}
 
 
 def _layers(keys: set[str]) -> list[str]:

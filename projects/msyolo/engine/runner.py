@@ -23,11 +23,12 @@ from msyolo.config.editing import check_num_classes, nested
 from msyolo.errors import UserError
 from msyolo.formats import Dataset
 from msyolo.formats.reader import absolute
+from msyolo.models.shapes import check_stock_heads
 from msyolo.nn.layout import channels_last
 from msyolo.nn.winograd import use_winograd
 
 from .distributed import wrap_on_cpu
-from .finetuning import starting_weights
+from .finetuning import skip_pretraining, starting_weights
 from .hooks.progress import announce, only_announcements
 from .plan import Plan
 
@@ -58,6 +59,7 @@ class Runner(BaseRunner):
         return runner
 
     def wrap_model(self, model_wrapper_cfg: dict[str, Any] | None, model: nn.Module) -> nn.Module:
+        check_stock_heads(model, self.cfg.model.get("backbone", {}))
         channels_last(model)
         use_winograd(model)
         if self.distributed and get_device() == "cpu":
@@ -108,6 +110,11 @@ class Runner(BaseRunner):
                 classes = node.get("metainfo", {}).get("classes", self.data.classes)
                 node["source"] = self.data if tuple(classes) == self.data.classes else None
         return BaseRunner.build_dataloader(dataloader, *args, **kwargs)
+
+    def _init_model_weights(self) -> None:
+        if self._load_from:
+            skip_pretraining(self.bare_model, read_checkpoint(self._load_from)["state_dict"])
+        super()._init_model_weights()
 
     def load_checkpoint(self, filename: str, *args: Any, **kwargs: Any) -> dict[str, Any]:
         checkpoint, metainfo = read_checkpoint(filename), self.train_dataloader.dataset.metainfo

@@ -15,6 +15,7 @@ from .heads import YOLOHead, YOLOOBBHead
 from .losses import LogIoULoss, ProbIoULoss
 from .necks import YOLO11Neck, YOLOv8Neck
 from .pretrained import HubPretrained
+from .timm_backbone import TIMMBackbone
 
 __all__ = [
     "AOPGHead",
@@ -33,6 +34,7 @@ __all__ = [
     "OrientedRepPointsHead",
     "ProbIoULoss",
     "SASAssigner",
+    "TIMMBackbone",
     "TaskAlignedAssigner",
     "YOLO11Backbone",
     "YOLO11Neck",

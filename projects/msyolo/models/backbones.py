@@ -7,9 +7,10 @@ from typing import Any, Self
 from mmengine.model import BaseModule
 from torch import Tensor, nn
 
-from msyolo.nn import C2PSA, LEM, SPPF, Bottleneck, C2f, C3k, Conv, Unit, WTConv
+from msyolo.nn import C2PSA, SPPF, Bottleneck, C3k, Conv, Unit
 from msyolo.registry import MODELS
 
+from .blocks import Placed, Places, at_each
 from .choices import check_choices
 from .scales import YOLO11, YOLOV8, look_up
 
@@ -81,6 +82,7 @@ class YOLO11Backbone(Backbone):
         in_channels: Image bands.
         wtconv_stages: Stages, from P2 to P5, whose unit is a C3k with WTConv as each bottleneck's second layer.
         wtconv: `kernel_size`, `levels` and `basis` for `WTConv`.
+        units, blocks, downs: See `Places`. Each is by stage.
         **kwargs: `out_indices`, `frozen_stages`, `norm_eval` and `init_cfg`.
     """
 
@@ -90,22 +92,23 @@ class YOLO11Backbone(Backbone):
         in_channels: int = 3,
         wtconv_stages: Sequence[str] = (),
         wtconv: dict[str, Any] | None = None,
+        units: Placed | None = None,
+        blocks: Placed | None = None,
+        downs: Placed | None = None,
         **kwargs: Any,
     ) -> None:
-        check_choices("wtconv_stages", wtconv_stages, STAGES)
+        bottleneck = {"type": "msyolo.Bottleneck", "second": {**(wtconv or {}), "type": "msyolo.WTConv"}}
+        wavelets = at_each("wtconv_stages", wtconv_stages, STAGES, type="msyolo.C3k", unit=bottleneck)
+        places = Places(STAGES, STAGES, units, blocks, downs, wavelets)
         size = look_up(YOLO11, scale)
         p1, p2, p3, p4, p5 = size.widths
         widths = [p3, p4, p4, p5]  # the P2 and P3 blocks widen their input
         stages = []
         for name, before, entry, width in zip(STAGES, [p1, *widths], [p2, p3, p4, p5], widths, strict=False):
             deep = name in ("P4", "P5")
-            unit: Unit
-            if name in wtconv_stages:
-                unit = partial(C3k, unit=partial(Bottleneck, second=partial(WTConv, **(wtconv or {}))))
-            else:
-                unit = C3k if deep or size.c3k_everywhere else partial(Bottleneck, expansion=0.5)
-            block = C2f(entry, width, unit, size.depth, expansion=0.5 if deep else 0.25)
-            stages.append(nn.Sequential(Conv(before, entry, 3, stride=2), block))
+            unit: Unit = C3k if deep or size.c3k_everywhere else partial(Bottleneck, expansion=0.5)
+            block = places.block(name, entry, width, unit, size.depth, expansion=0.5 if deep else 0.25)
+            stages.append(nn.Sequential(places.down(name, before, entry), block))
         stages[-1].extend([SPPF(p5), C2PSA(p5, size.depth)])
         super().__init__(Conv(in_channels, p1, 3, stride=2), stages, widths, **kwargs)
         self.scale = scale
@@ -120,6 +123,7 @@ class YOLOv8Backbone(Backbone):
         in_channels: Image bands.
         lem_stages: Stages, from P2 to P5, that a LEM enters in place of a strided Conv.
         keep_hh: See `LEM`.
+        units, blocks, downs: See `Places`. Each is by stage.
         **kwargs: `out_indices`, `frozen_stages`, `norm_eval` and `init_cfg`.
     """
 
@@ -129,15 +133,19 @@ class YOLOv8Backbone(Backbone):
         in_channels: int = 3,
         lem_stages: Sequence[str] = (),
         keep_hh: bool = False,
+        units: Placed | None = None,
+        blocks: Placed | None = None,
+        downs: Placed | None = None,
         **kwargs: Any,
     ) -> None:
-        check_choices("lem_stages", lem_stages, STAGES)
+        lems = at_each("lem_stages", lem_stages, STAGES, type="msyolo.LEM", keep_hh=keep_hh)
+        places = Places(STAGES, STAGES, units, blocks, downs, paper_downs=lems)
         size = look_up(YOLOV8, scale)
         stages = []
         for name, before, width in zip(STAGES, size.widths, size.widths[1:], strict=False):
-            down = LEM(before, width, keep_hh) if name in lem_stages else Conv(before, width, 3, stride=2)
+            down = places.down(name, before, width)
             depth = 2 * size.depth if name in ("P3", "P4") else size.depth
-            stages.append(nn.Sequential(down, C2f(width, width, Bottleneck, depth)))
+            stages.append(nn.Sequential(down, places.block(name, width, width, Bottleneck, depth)))
         stages[-1].append(SPPF(size.widths[-1]))
         super().__init__(Conv(in_channels, size.widths[0], 3, stride=2), stages, size.widths[1:], **kwargs)
         self.scale = scale

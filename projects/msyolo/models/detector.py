@@ -1,10 +1,13 @@
 """The one-stage detector that joins a backbone, a neck and a YOLO head."""
 
+import inspect
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
 from mmdet.models import SingleStageDetector
 from mmdet.models.detectors import BaseDetector
+from mmengine.model import Sequential
 from torch import Tensor
 
 from msyolo.config.editing import kind
@@ -13,22 +16,27 @@ from msyolo.registry import MODELS
 
 from .backbones import YOLO11Backbone, YOLOv8Backbone
 from .batches import BatchPreprocessor, Collate
-from .heads import YOLOHead, YOLOOBBHead
+from .blocks import registered
+from .heads import YOLOHead
 from .necks import YOLO11Neck, YOLOv8Neck
+from .shapes import blank_image, check_strides, strides, trial, widths
+
+_PREDICTING = ("predict", "anchors", "boxes", "dense_forward", "_native")
 
 
 @MODELS.register_module()
 class YOLODetector(SingleStageDetector):
     """A `SingleStageDetector` that runs channels-last, and whose parts take their widths from the part before.
 
-    A neck with no `in_channels` gets the backbone's `scale` and `out_channels`, and a head with none gets the neck's
-    `out_channels`. The head's `strides` are the backbone's. So ``model.backbone.scale`` alone resizes the model.
+    It takes any backbone, and any neck, list of necks or None. Each is run once on a blank image. A neck or a head
+    that leaves out `in_channels` gets the measured widths, and the head gets the measured `strides`. Such a neck also
+    gets the backbone's `scale`, so ``model.backbone.scale`` alone resizes the model.
     """
 
     def __init__(
         self,
         backbone: dict[str, Any],
-        neck: dict[str, Any],
+        neck: dict[str, Any] | Sequence[dict[str, Any]] | None,
         bbox_head: dict[str, Any],
         train_cfg: dict[str, Any] | None = None,
         test_cfg: dict[str, Any] | None = None,
@@ -42,14 +50,19 @@ class YOLODetector(SingleStageDetector):
             )
         BaseDetector.__init__(self, data_preprocessor=preprocessor, init_cfg=init_cfg)
         self.backbone = MODELS.build(backbone)
-        if "in_channels" not in neck:
-            neck = {"scale": self.backbone.scale, "in_channels": self.backbone.out_channels, **neck}
-        self.neck = MODELS.build(neck)
-        if "in_channels" not in bbox_head:
-            bbox_head = {"in_channels": self.neck.out_channels, **bbox_head}
-        if hasattr(self.backbone, "strides"):
-            bbox_head = {"strides": self.backbone.strides, **bbox_head}
-        self.bbox_head = MODELS.build({**bbox_head, "train_cfg": train_cfg, "test_cfg": test_cfg})
+        maps, necks = trial(self.backbone, blank_image(backbone)), []
+        scale = {"scale": self.backbone.scale} if isinstance(self.backbone, YOLO11Backbone | YOLOv8Backbone) else {}
+        for each in [neck] if isinstance(neck, Mapping) else neck or []:
+            necks.append(
+                MODELS.build(each if "in_channels" in each else _with(each, in_channels=widths(maps), **scale))
+            )
+            maps = trial(necks[-1], maps)
+        if necks:
+            self.neck = necks[0] if isinstance(neck, Mapping) else Sequential(*necks)
+        head = _with(bbox_head, in_channels=widths(maps), strides=strides(maps))
+        if "strides" in head:
+            check_strides("model.bbox_head", head["strides"], strides(maps))
+        self.bbox_head = MODELS.build({**head, "train_cfg": train_cfg, "test_cfg": test_cfg})
         self.train_cfg, self.test_cfg = train_cfg, test_cfg
         channels_last(self)
 
@@ -59,7 +72,7 @@ class YOLODetector(SingleStageDetector):
     def collate(self) -> Collate | None:
         """What packs this model's training batches, unless a part of it needs OpenMMLab's data samples."""
         given, head = self.data_preprocessor, self.bbox_head
-        if not (isinstance(given, BatchPreprocessor) and not given.batch_augments and has_yolo_head(self)):
+        if not (isinstance(given, BatchPreprocessor) and not given.batch_augments and _inherits(head, "loss")):
             return None
         return Collate(
             head.oriented, head.num_classes, given.device.type != "cpu", given.pad_size_divisor, given.pad_bgr
@@ -71,12 +84,35 @@ class YOLODetector(SingleStageDetector):
         return super().train_step(data, optim_wrapper)
 
 
+def _with(cfg: Mapping[str, Any], **measured: Any) -> dict[str, Any]:
+    """`cfg`, with those `measured` arguments that it leaves out and that its class takes."""
+    taken: set[str] = set()
+    for each in inspect.getmro(registered(cfg)):
+        parameters = inspect.signature(each.__init__).parameters  # type: ignore[misc]
+        taken |= parameters.keys()
+        if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
+            break
+    return {**{key: value for key, value in measured.items() if key in taken}, **cfg}
+
+
+def _inherits(head: Any, *methods: str) -> bool:
+    """Whether `head` is a YOLO head whose `methods` are ours."""
+    return isinstance(head, YOLOHead) and all(
+        getattr(type(head), name).__module__ == YOLOHead.__module__ for name in methods
+    )
+
+
 def has_yolo_head(model: Any) -> bool:
-    """A subclass may predict in its own way, so it does not count."""
-    return type(getattr(model, "bbox_head", None)) in (YOLOHead, YOLOOBBHead)
+    """A subclass counts, unless it predicts in its own way."""
+    return _inherits(getattr(model, "bbox_head", None), *_PREDICTING)
 
 
 def is_all_yolo(model: Any) -> bool:
-    """Whether the backbone and the neck are known to trace to a graph that takes any size."""
-    parts = type(model.backbone), type(getattr(model, "neck", None))
-    return parts[0] in (YOLO11Backbone, YOLOv8Backbone) and parts[1] in (YOLO11Neck, YOLOv8Neck)
+    """Whether a YOLO-headed model is known to trace to a graph that takes any size. A user's layer may not."""
+    head, neck = model.bbox_head, getattr(model, "neck", None)
+    if type(model.backbone) not in (YOLO11Backbone, YOLOv8Backbone) or type(neck) not in (YOLO11Neck, YOLOv8Neck):
+        return False
+    layers = (layer for part in (model.backbone, model.neck, *head._towers()) for layer in part.modules())
+    return _inherits(head, "forward", "decode") and all(
+        type(layer).__module__.startswith(("msyolo.", "torch.nn.")) for layer in layers
+    )

@@ -1,5 +1,6 @@
 """The decoupled, anchor-free YOLO heads: upright and oriented."""
 
+import inspect
 import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -13,6 +14,7 @@ from mmengine.structures import InstanceData
 from torch import Tensor, nn
 from torchvision.ops import box_convert
 
+from msyolo.errors import UserError
 from msyolo.geometry import (
     ciou,
     distances_to_rbox,
@@ -68,7 +70,9 @@ class YOLOHead(BaseModule):
         strides: The stride of each input map.
         depthwise: True gives YOLO11's class towers, and False YOLOv8's.
         loss_weights: Gains for `cls`, `box`, `dfl` and, in the oriented head, `angle`.
-        train_cfg: `assigner`.
+        loss_cls, loss_bbox: Registered losses in place of the cross entropy, and of 1 - CIoU or 1 - ProbIoU. Each is
+            called as ``loss(predicted, target, reduction_override="none")``, and the gains still apply.
+        train_cfg: `assigner`, a registered class with the `assign` of `TaskAlignedAssigner`.
         test_cfg: `score_thr`, `nms_pre`, `nms.iou_threshold` and `max_per_img`.
     """
 
@@ -84,11 +88,19 @@ class YOLOHead(BaseModule):
         train_cfg: dict[str, Any] | None = None,
         test_cfg: dict[str, Any] | None = None,
         init_cfg: Any = None,
+        loss_cls: dict[str, Any] | None = None,
+        loss_bbox: dict[str, Any] | None = None,
     ) -> None:
         super().__init__(init_cfg)
         self.num_classes, self.strides = num_classes, tuple(strides)
         self.loss_weights = {"cls": 0.5, "box": 7.5, "dfl": 1.5, "angle": 1.0, **(loss_weights or {})}
         self.assigner = TASK_UTILS.build((train_cfg or {}).get("assigner", {"type": "msyolo.TaskAlignedAssigner"}))
+        if "gt_instances" in inspect.signature(self.assigner.assign).parameters:
+            raise UserError(
+                f"{type(self.assigner).__name__} assigns one image at a time, for OpenMMLab's heads. "
+                "A YOLO head takes msyolo.TaskAlignedAssigner, or a class of yours with the same `assign`."
+            )
+        self.loss_cls, self.loss_bbox = (cfg and MODELS.build(cfg) for cfg in (loss_cls, loss_bbox))
         self.test_cfg = {
             "score_thr": 0.001,
             "nms_pre": 30000,
@@ -138,10 +150,17 @@ class YOLOHead(BaseModule):
         The box and angle towers run only at anchors with a score above `score_thr`. The other boxes are zeros.
         """
         boxes, scores = [], []
-        for x, stride, class_tower, *towers in zip(maps, self.strides, *self._towers(), strict=True):
-            chances = class_tower(x).float().sigmoid()
+        # A subclass may have towers of any kind, so they run on the whole maps.
+        outputs = None if type(self) in (YOLOHead, YOLOOBBHead) else self(maps)
+        for level, (x, stride) in enumerate(zip(maps, self.strides, strict=True)):
+            chances = (outputs[0][level] if outputs else self.class_towers[level](x)).float().sigmoid()
             wanted = chances.amax(1) > score_thr
-            sides, *angles = (output.float() for output in towers_at(towers, x, wanted))
+            if outputs:
+                cells = wanted.flatten().nonzero()[:, 0]
+                chosen = [each[level].permute(0, 2, 3, 1).flatten(0, 2)[cells] for each in outputs[1:]]
+            else:
+                chosen = towers_at([towers[level] for towers in self._towers()[1:]], x, wanted)
+            sides, *angles = (output.float() for output in chosen)
             points = (wanted.nonzero()[:, [2, 1]] + 0.5) * stride
             found = self.decode(sides.view(-1, 4, BINS), _radians(sides, *angles), points, stride)
             boxes.append(spread(found, ranks(wanted).flatten(1)))
@@ -174,9 +193,8 @@ class YOLOHead(BaseModule):
             points, strides = (part.index_select(0, cells % len(part)) for part in out.grid[:2])
             targets, labels = (part.index_select(0, owners) for part in (objects.boxes, objects.labels))
 
-            # The cross entropy of a logit x with a target t is softplus(x) - t x, and t is 0 but at the positives.
-            own_logits = out.logits.flatten().index_select(0, labels.clamp(min=0).add(cells, alpha=self.num_classes))
-            losses = {"cls": F.softplus(out.logits).sum() - (own_logits * scores).sum()}
+            places = labels.clamp(min=0).add(cells, alpha=self.num_classes)
+            losses = {"cls": self._class_loss(out.logits, places, scores)}
             boxes = self.decode(sides, angles, points, strides)
             for name, values in self._box_losses(boxes, sides, targets, points, strides).items():
                 losses[name] = (values * scores).sum()
@@ -184,16 +202,26 @@ class YOLOHead(BaseModule):
             gain = get_world_size() * totals[0] / totals[1].clamp(min=1)
             return {f"loss_{name}": self.loss_weights[name] * gain * value for name, value in losses.items()}
 
+    def _class_loss(self, logits: Tensor, places: Tensor, scores: Tensor) -> Tensor:
+        """The sum over `logits` (B, A, classes), whose targets are 0 but for `scores` at the flat indices `places`."""
+        if self.loss_cls:
+            targets = logits.new_zeros(logits.numel()).index_add_(0, places, scores).view(-1, self.num_classes)
+            return self.loss_cls(logits.flatten(0, 1), targets, reduction_override="none").sum()
+        # The cross entropy of a logit x with a target t is softplus(x) - t x.
+        return F.softplus(logits).sum() - (logits.flatten().index_select(0, places) * scores).sum()
+
     def _overlap(self, a: Tensor, b: Tensor) -> Tensor:
         return ciou(self._native(a), self._native(b))
 
     def _box_losses(
         self, boxes: Tensor, sides: Tensor, targets: Tensor, points: Tensor, strides: Tensor
     ) -> dict[str, Tensor]:
-        return {
-            "box": 1 - self._overlap(boxes, targets),
-            "dfl": distribution_loss(sides, rbox_to_distances(points, targets) / strides),
-        }
+        if self.loss_bbox:
+            box = self.loss_bbox(self._native(boxes), self._native(targets), reduction_override="none")
+            box = box.reshape(len(boxes), -1).mean(1)
+        else:
+            box = 1 - self._overlap(boxes, targets)
+        return {"box": box, "dfl": distribution_loss(sides, rbox_to_distances(points, targets) / strides)}
 
     def predict(
         self, maps: Sequence[Tensor], batch_data_samples: Sequence[DetDataSample], rescale: bool = False

@@ -43,12 +43,19 @@ class _BoxLoss(nn.Module, ABC):
         """(P, 5) and (P, 5) -> (P,)."""
 
     def forward(
-        self, boxes: Tensor, targets: Tensor, weight: Tensor | None = None, avg_factor: Tensor | float | None = None
+        self,
+        boxes: Tensor,
+        targets: Tensor,
+        weight: Tensor | None = None,
+        avg_factor: Tensor | float | None = None,
+        reduction_override: str | None = None,
     ) -> Tensor:
         """The sum over `avg_factor`, or else the mean. `weight` is (P,), or (P, 5) as anchor heads give it."""
         if weight is not None and weight.ndim == 2:
             weight = weight.mean(1)
-        return self.loss_weight * weight_reduce_loss(self.per_box(boxes, targets), weight, avg_factor=avg_factor)
+        return self.loss_weight * weight_reduce_loss(
+            self.per_box(boxes, targets), weight, reduction_override or "mean", avg_factor
+        )
 
 
 @MODELS.register_module()

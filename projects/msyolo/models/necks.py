@@ -9,58 +9,89 @@ from mmengine.model import BaseModule
 from torch import Tensor, nn
 
 from msyolo.errors import UserError
-from msyolo.nn import C2SIIM, LEM, Bottleneck, C2f, C3k, Conv, MixStructureBlock, Unit
+from msyolo.nn import Bottleneck, C2f, C3k
+from msyolo.nn.csp import join_coarse
 from msyolo.registry import MODELS
 
-from .choices import check_choices
-from .scales import YOLO11, YOLOV8, look_up
-
-BLOCKS = ("top_down_P4", "P3", "bottom_up_P4", "P5")
+from .blocks import Placed, Places, at_each
+from .scales import YOLO11, YOLOV8, Scale, look_up
 
 
-class _PathAggregation(BaseModule):
-    """A top-down pass over P3 to P5, then a bottom-up one.
+class Levels:
+    """The names of a neck's parts, for `count` maps that end at P5, or at the level `last`.
+
+    A block keeps its name whatever levels lie around it, so configs and weights carry over.
 
     Attributes:
-        out_channels: The widths of the three returned maps.
+        numbers: The levels, finest first.
+        top_down, bottom_up: Each pass's block at each level, in the order that they run.
+        entered: The levels that a downsampling layer enters.
+    """
+
+    def __init__(self, count: int, last: int) -> None:
+        if not 1 <= count <= last:
+            raise UserError(f"A neck that ends at last_level={last} takes 1 to {last} maps, not {count}.")
+        self.numbers = range(last - count + 1, last + 1)
+        finer = self.numbers[-2::-1] if count > 1 else self.numbers
+        self.top_down = {level: f"P{level}" if level <= 3 else f"top_down_P{level}" for level in finer}
+        self.bottom_up = {level: f"P{level}" if level >= 5 else f"bottom_up_P{level}" for level in self.numbers[1:]}
+        self.names = [*self.top_down.values(), *self.bottom_up.values()]
+        self.entered = [f"P{level}" for level in self.bottom_up]
+
+
+class PathAggregation(BaseModule):
+    """A top-down pass over the maps, then a bottom-up one.
+
+    Attributes:
+        out_channels: The widths of the returned maps.
     """
 
     def __init__(
         self,
         in_channels: Sequence[int],
-        out_channels: Sequence[int],
+        levels: Levels,
+        size: Scale,
         block: Callable[[str, int, int], nn.Module],
-        down: Callable[[int, int], nn.Module],
+        down: Callable[[str, int, int], nn.Module],
         init_cfg: Any,
     ) -> None:
         super().__init__(init_cfg)
-        if len(in_channels) != 3:
-            raise UserError(f"this neck takes three maps, at strides 8, 16 and 32, but in_channels is {in_channels}")
-        (c3, c4, c5), (p3, p4, p5) = in_channels, out_channels
-        self.out_channels = list(out_channels)
-        self.top_down_p4 = block("top_down_P4", c5 + c4, p4)
-        self.p3 = block("P3", p4 + c3, p3)
-        self.down_p3 = down(p3, p3)
-        self.bottom_up_p4 = block("bottom_up_P4", p3 + p4, p4)
-        self.down_p4 = down(p4, p4)
-        self.p5 = block("P5", p4 + c5, p5)
+        self.levels = levels
+        widths = {level: size.widths[min(level, 5) - 1] for level in levels.numbers}
+        self.out_channels = list(widths.values())
+        now = dict(zip(levels.numbers, in_channels, strict=True))
+        for level, name in levels.top_down.items():
+            self.add_module(name.lower(), block(name, now.get(level + 1, 0) + now[level], widths[level]))
+            now[level] = widths[level]
+        for level, name in levels.bottom_up.items():
+            finer = widths[level - 1]
+            self.add_module(f"down_p{level - 1}", down(f"P{level}", finer, finer))
+            self.add_module(name.lower(), block(name, finer + now[level], widths[level]))
 
     def forward(self, maps: Sequence[Tensor]) -> tuple[Tensor, ...]:
-        c3, c4, c5 = maps
-        middle = self.top_down_p4(c4, c5)
-        p3 = self.p3(c3, middle)
-        p4 = self.bottom_up_p4(torch.cat([self.down_p3(p3), middle], 1))
-        return p3, p4, self.p5(torch.cat([self.down_p4(p4), c5], 1))
+        if len(maps) != len(self.out_channels):
+            raise UserError(f"The neck is given {len(maps)} maps, but its in_channels has {len(self.out_channels)}.")
+        now = dict(zip(self.levels.numbers, maps, strict=True))
+        for level, name in self.levels.top_down.items():
+            block, pair = getattr(self, name.lower()), (now[level], now.get(level + 1))
+            # Given the two apart, a folded C2f saves arithmetic.
+            now[level] = block(*pair) if type(block) is C2f else block(join_coarse(*pair))
+        for level, name in self.levels.bottom_up.items():
+            finer = getattr(self, f"down_p{level - 1}")(now[level - 1])
+            now[level] = getattr(self, name.lower())(torch.cat([finer, now[level]], 1))
+        return tuple(now.values())
 
 
 @MODELS.register_module()
-class YOLO11Neck(_PathAggregation):
+class YOLO11Neck(PathAggregation):
     """YOLO11's neck; MS-YOLOv11's with ``mix_blocks=('top_down_P4', 'P3', 'bottom_up_P4')``.
 
     Args:
         scale: n, s, m, l or x.
-        in_channels: By default, those of `YOLO11Backbone` at this scale.
+        in_channels: One width for each map. By default, those of `YOLO11Backbone` at this scale.
         mix_blocks: Blocks whose unit is a C3k of two Mix Structure Blocks.
+        units, blocks, downs: See `Places`.
+        last_level: The coarsest map's level, which decides every level's name and width.
     """
 
     def __init__(
@@ -68,36 +99,39 @@ class YOLO11Neck(_PathAggregation):
         scale: str = "n",
         in_channels: Sequence[int] | None = None,
         mix_blocks: Sequence[str] = (),
+        units: Placed | None = None,
+        blocks: Placed | None = None,
+        downs: Placed | None = None,
+        last_level: int = 5,
         init_cfg: Any = None,
     ) -> None:
-        check_choices("mix_blocks", mix_blocks, BLOCKS)
         size = look_up(YOLO11, scale)
-        p3, p4, p5 = size.widths[2:]
+        in_channels = in_channels or (size.widths[3], *size.widths[3:])
+        levels = Levels(len(in_channels), last_level)
+        mix = at_each(
+            "mix_blocks", mix_blocks, levels.names, type="msyolo.C3k", unit={"type": "msyolo.MixStructureBlock"}
+        )
+        places = Places(levels.names, levels.entered, units, blocks, downs, mix)
 
         def block(name: str, before: int, width: int) -> nn.Module:
-            unit: Unit
-            if name in mix_blocks:
-                unit = partial(C3k, unit=MixStructureBlock)
-            else:
-                unit = C3k if name == "P5" or size.c3k_everywhere else partial(Bottleneck, expansion=0.5)
-            return C2f(before, width, unit, size.depth)
+            is_deep = size.c3k_everywhere or any(name == each for level, each in levels.bottom_up.items() if level >= 5)
+            return places.block(name, before, width, C3k if is_deep else partial(Bottleneck, expansion=0.5), size.depth)
 
-        super().__init__(
-            in_channels or (p4, p4, p5), (p3, p4, p5), block, partial(Conv, kernel_size=3, stride=2), init_cfg
-        )
+        super().__init__(in_channels, levels, size, block, places.down, init_cfg)
 
 
 @MODELS.register_module()
-class YOLOv8Neck(_PathAggregation):
+class YOLOv8Neck(PathAggregation):
     """YOLOv8's neck; HWANet's with ``lem=True, siim_blocks=('top_down_P4', 'P3', 'bottom_up_P4')``.
 
     Args:
         scale: n, s, m, l or x.
-        in_channels: By default, those of `YOLOv8Backbone` at this scale.
+        in_channels: One width for each map. By default, those of `YOLOv8Backbone` at this scale.
         lem: Downsample with LEMs in place of strided Convs.
         keep_hh: See `LEM`.
-        siim_blocks: Blocks that are a C2SIIM in place of a C2f.
+        siim_blocks: Blocks whose unit is a SIIM, which makes them C2SIIMs.
         siim: `attention`, `decay` and `haar` for `SIIM`.
+        units, blocks, downs, last_level: As in `YOLO11Neck`.
     """
 
     def __init__(
@@ -108,17 +142,17 @@ class YOLOv8Neck(_PathAggregation):
         keep_hh: bool = False,
         siim_blocks: Sequence[str] = (),
         siim: dict[str, bool] | None = None,
+        units: Placed | None = None,
+        blocks: Placed | None = None,
+        downs: Placed | None = None,
+        last_level: int = 5,
         init_cfg: Any = None,
     ) -> None:
-        check_choices("siim_blocks", siim_blocks, BLOCKS)
         size = look_up(YOLOV8, scale)
-
-        def block(name: str, before: int, width: int) -> nn.Module:
-            if name in siim_blocks:
-                return C2SIIM(before, width, size.depth, **(siim or {}))
-            return C2f(before, width, partial(Bottleneck, shortcut=False), size.depth)
-
-        def down(before: int, width: int) -> nn.Module:
-            return LEM(before, width, keep_hh) if lem else Conv(before, width, 3, stride=2)
-
-        super().__init__(in_channels or size.widths[2:], size.widths[2:], block, down, init_cfg)
+        in_channels = in_channels or size.widths[2:]
+        levels = Levels(len(in_channels), last_level)
+        siims = at_each("siim_blocks", siim_blocks, levels.names, type="msyolo.SIIM", **(siim or {}))
+        lems = at_each("lem", levels.entered if lem else (), levels.entered, type="msyolo.LEM", keep_hh=keep_hh)
+        places = Places(levels.names, levels.entered, units, blocks, downs, siims, lems)
+        block = partial(places.block, unit=partial(Bottleneck, shortcut=False), depth=size.depth)
+        super().__init__(in_channels, levels, size, block, places.down, init_cfg)

@@ -2,7 +2,6 @@
 
 from torch import Tensor, nn
 
-from .depthwise import DepthwiseConv
 from .winograd import use_winograd
 
 
@@ -24,12 +23,9 @@ class Conv(nn.Module):
         activation: type[nn.Module] = nn.SiLU,
     ) -> None:
         super().__init__()
-        self.conv: nn.Conv2d
-        if depthwise:
-            self.conv = DepthwiseConv(in_channels, kernel_size, bias=False)
-        else:
-            self.conv = nn.Conv2d(in_channels, out_channels, kernel_size, stride, kernel_size // 2, bias=False)
-            use_winograd(self)
+        groups = in_channels if depthwise else 1
+        self.conv = nn.Conv2d(in_channels, out_channels, kernel_size, stride, kernel_size // 2, 1, groups, bias=False)
+        use_winograd(self)
         self.bn = batch_norm(out_channels)
         self.act = activation()
 

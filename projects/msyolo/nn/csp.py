@@ -44,13 +44,16 @@ class C3k(nn.Module):
         return self.merge(torch.cat([self.units(self.enter(x)), self.bypass(x)], 1))
 
 
+def join_coarse(x: Tensor, coarse: Tensor | None) -> Tensor:
+    """A `coarse` map is upsampled to the size of `x`, and its channels go first."""
+    return x if coarse is None else torch.cat([F.interpolate(coarse, x.shape[-2:], mode="nearest"), x], 1)
+
+
 class Entry(Conv):
     """The 1x1 Conv that opens a C2f."""
 
     def halves(self, x: Tensor, coarse: Tensor | None) -> list[Tensor]:
-        if coarse is not None:
-            x = torch.cat([F.interpolate(coarse, x.shape[-2:], mode="nearest"), x], 1)
-        return list(self(x).chunk(2, 1))
+        return list(self(join_coarse(x, coarse)).chunk(2, 1))
 
 
 class C2f(nn.Module):
@@ -64,7 +67,7 @@ class C2f(nn.Module):
         self.units = nn.ModuleList(unit(hidden) for _ in range(depth))
 
     def forward(self, x: Tensor, coarse: Tensor | None = None) -> Tensor:
-        """A `coarse` map is upsampled to the size of `x`, and its channels go first."""
+        """It takes in a `coarse` map as `join_coarse` does."""
         steps = self.enter.halves(x, coarse)
         for unit in self.units:
             steps.append(unit(steps[-1]))
