@@ -33,11 +33,11 @@ WTConv = MODELS.register_module(module=nn.WTConv)
 _NESTED = ("unit", "second")
 
 
-def registered(cfg: Any) -> Any:
-    """The class that a config names, found as `MODELS.build` finds it."""
+def registered(cfg: Any, among: Any = MODELS) -> Any:
+    """The class that a config names, found as the registry's `build` finds it."""
     if not isinstance(cfg, Mapping) or "type" not in cfg:
         raise UserError(f"A part of a model is written as dict(type='Name', ...), not as {cfg!r:.80}.")
-    with MODELS.switch_scope_and_registry(cfg.get("_scope_")) as registry:
+    with among.switch_scope_and_registry(cfg.get("_scope_")) as registry:
         found = registry.get(cfg["type"]) if isinstance(cfg["type"], str) else cfg["type"]
     if found is None:
         raise UserError(

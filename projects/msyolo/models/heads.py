@@ -29,6 +29,7 @@ from msyolo.nn.sparse import ranks, spread, towers_at
 from msyolo.registry import MODELS, TASK_UTILS
 
 from .batches import Objects, pack_objects
+from .blocks import registered
 from .dense import Grid, anchor_grid, flatten_levels
 from .losses import distribution_loss, square_angle_loss
 
@@ -94,12 +95,13 @@ class YOLOHead(BaseModule):
         super().__init__(init_cfg)
         self.num_classes, self.strides = num_classes, tuple(strides)
         self.loss_weights = {"cls": 0.5, "box": 7.5, "dfl": 1.5, "angle": 1.0, **(loss_weights or {})}
-        self.assigner = TASK_UTILS.build((train_cfg or {}).get("assigner", {"type": "msyolo.TaskAlignedAssigner"}))
-        if "gt_instances" in inspect.signature(self.assigner.assign).parameters:
+        assigner = (train_cfg or {}).get("assigner", {"type": "msyolo.TaskAlignedAssigner"})
+        if "gt_instances" in inspect.signature(registered(assigner, TASK_UTILS).assign).parameters:
             raise UserError(
-                f"{type(self.assigner).__name__} assigns one image at a time, for OpenMMLab's heads. "
+                f"{assigner['type']} assigns one image at a time, for OpenMMLab's heads. "
                 "A YOLO head takes msyolo.TaskAlignedAssigner, or a class of yours with the same `assign`."
             )
+        self.assigner = TASK_UTILS.build(assigner)
         self.loss_cls, self.loss_bbox = (cfg and MODELS.build(cfg) for cfg in (loss_cls, loss_bbox))
         self.test_cfg = {
             "score_thr": 0.001,
