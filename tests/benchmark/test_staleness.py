@@ -309,3 +309,9 @@ def test_a_row_runs_again_with_the_users_edited_neck(row, own, scenes, tmp_path,
     edit(helpers, "'1'", "'2'")
     os.utime(helpers, ns=(written.st_atime_ns, written.st_mtime_ns))  # so that the cached bytecode looks current
     assert folder() != first and (tmp_path / "ran").read_text() == "2"
+
+
+def test_an_edit_of_one_of_our_blocks_retrains_only_the_rows_that_name_it(run, row, monkeypatch):
+    before = [run(row()), run(row("model = dict(neck=dict(units=dict(P3=dict(type='msyolo.HFDSA'))))"))]
+    edit_ours(monkeypatch, "HFDSA")
+    assert [effect(old, run(old.row)) == "retrain" for old in before] == [False, True]

@@ -11,7 +11,10 @@ import numpy as np
 import pytest
 import torch
 
+from msyolo.checkpoint.building import build_model
 from msyolo.checkpoint.file import read_checkpoint
+from msyolo.config.editing import load_config, set_num_classes
+from msyolo.engine.finetuning import starting_weights
 from msyolo.formats import read_dataset, read_image
 
 pytestmark = pytest.mark.skipif(not importlib.util.find_spec("ultralytics"), reason="needs the peer extra")
@@ -96,6 +99,18 @@ def test_decoded_boxes_and_scores_agree(peer, build, name):
         boxes = model.bbox_head.boxes(out)
     ours = torch.cat([boxes[..., :4], out.logits.sigmoid(), boxes[..., 4:]], 2)
     torch.testing.assert_close(ours[..., : theirs.shape[2]], theirs, atol=1e-3, rtol=0)
+
+
+@pytest.mark.parametrize(
+    ("name", "config", "neck"),
+    [("yolo11n-obb", "msyolo/msyolo11-n", "neck"), ("yolov8n", "hybrids/hwanet-n-rtmdet-r", "neck.0")],
+)
+def test_converted_weights_start_a_wavelet_model_or_a_hybrid(peer, configs, name, config, neck):
+    checkpoint, cfg = read_checkpoint(peer[0] / f"{name}.pth"), load_config(configs / f"{config}_dior-r.py")
+    set_num_classes(cfg, 1)
+    weights, _ = starting_weights(cfg, build_model(cfg).state_dict(), ["a"], checkpoint, name)
+    for ours, theirs in [("backbone.stem", "backbone.stem"), (f"{neck}.p3.merge", "neck.p3.merge")]:
+        assert torch.equal(weights[f"{ours}.conv.weight"], checkpoint["state_dict"][f"{theirs}.conv.weight"])
 
 
 def test_other_networks_are_refused(peer):

@@ -23,6 +23,8 @@ def test_a_backbone_starts_as_torchvisions_network_or_not_at_all(tmp_path):
     torch.testing.assert_close(backbone(image)[-1], torch.nn.Sequential(*list(source.children())[:-2])(image))
     with pytest.raises(UserError, match=r"lacks \d+ tensors of ResNet"):
         start(34, tmp_path)
+    with pytest.raises(UserError, match="another architecture: size mismatch for layer1"):
+        start(50, tmp_path)
 
 
 def test_a_failed_download_names_the_remedies(monkeypatch):

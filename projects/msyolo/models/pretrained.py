@@ -26,7 +26,11 @@ class HubPretrained:
         self.repo = repo
 
     def __call__(self, module: nn.Module) -> None:
-        missing = module.load_state_dict(load_file(self._path()), strict=False).missing_keys
+        weights = load_file(self._path())
+        try:
+            missing = module.load_state_dict(weights, strict=False).missing_keys
+        except RuntimeError as error:
+            raise UserError(f"{self.repo} is of another architecture: {str(error).splitlines()[1].strip()}") from None
         if missing:
             raise UserError(
                 f"{self.repo} lacks {len(missing)} tensors of {type(module).__name__}, such as {missing[0]}."
