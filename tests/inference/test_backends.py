@@ -20,6 +20,7 @@ from msyolo.export.offline import import_onnxruntime
 from msyolo.export.onnx_file import read_export
 from msyolo.imagery.raster import ArrayRaster
 from msyolo.inference.backends import runtimes
+from msyolo.inference.backends.device import DeviceBackend
 from msyolo.tiling.rule import Tiling
 
 UNSUPPRESSED = {"test_cfg": {"nms": {"iou_threshold": 1.0}}}
@@ -153,7 +154,7 @@ def test_the_manuals_example_finds_the_detectors_boxes(trained, configs, tmp_pat
 
 
 def test_an_export_that_differs_leaves_the_old_file(plain, tmp_path, monkeypatch):
-    def spoilt(function, to_onnx=exporting.to_onnx):
+    def spoilt(function, side, to_onnx=exporting.to_onnx):
         function.model.bbox_head.bins.mul_(1.01)
         return to_onnx(function)
 
@@ -204,7 +205,7 @@ class TestOneExport:
 
     @pytest.mark.parametrize(
         ("attention", "network", "chosen"),
-        [(1.1, 1.11, "bfloat16"), (1.11, 1.11, "float32"), *((1.1, bad, "float32") for bad in (1.125, 1.7, np.nan))],
+        [(1.1, 1.11, "bfloat16"), (1.12, 1.11, "float32"), *((1.1, bad, "float32") for bad in (1.125, 1.7, np.nan))],
     )
     def test_bfloat16_is_chosen_only_if_it_holds(self, trained, monkeypatch, attention, network, chosen):
         def run(session, *inputs):
@@ -212,6 +213,7 @@ class TestOneExport:
             return [np.full(3, 1.1 if session.precision == "float32" else rough, np.float32)]
 
         monkeypatch.setattr(runtimes, "_has_bfloat16", lambda: True)
+        monkeypatch.setattr(runtimes, "cached", lambda make, *_: make())
         monkeypatch.setattr(runtimes._OpenVino, "__call__", run)
         assert Detector.load(trained[2]).backend.precision == chosen
 
@@ -229,3 +231,25 @@ def test_openvinos_plug_in_and_its_signal_stack_outlive_every_session():
         "gc.collect(); print('cpu_plugin' in open('/proc/self/maps').read())"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "True\n"
+
+
+def test_the_cuda_backend_finds_on_a_cpu_what_openmmlab_finds(trained):
+    checkpoint, model, _ = trained
+    detector = Detector(DeviceBackend(model, torch.device("cpu"), "auto", False), load_model(checkpoint)[1])
+    images = [picture(70, 96), picture(96, 40), picture(90, 96)]  # the first and the last share a batch
+    for found, image in zip(detect(detector, images, 0), images, strict=True):
+        assert_same(found, as_in_openmmlab(model, image))
+
+
+def test_a_static_export_has_fixed_shapes_and_no_branch(trained, run_tool, tmp_path):
+    checkpoint, model, _ = trained
+    run_tool("export", checkpoint, "--static", "--out", path := tmp_path / "static.onnx")
+    graph = onnx.load(path).graph
+    assert not {"NonZero", "Loop", "If"} & {node.op_type for node in graph.node}
+    shapes = [[size.dim_value for size in each.type.tensor_type.shape.dim] for each in (*graph.input, *graph.output)]
+    assert shapes == [[1, 3, 96, 96], [1, 189, 5], [1, 189, 2]]
+    square, wide = detect(Detector.load(path, precision="float32"), [picture(96, 96), picture(40, 96)], 0)
+    assert_same(square, as_in_openmmlab(model, picture(96, 96)))
+    assert len(wide.scores) == len(square.scores)
+    with pytest.raises(UserError, match="at most 96 px"):
+        Detector.load(path, 128)

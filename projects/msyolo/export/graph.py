@@ -99,8 +99,8 @@ def to_onnx(function: YOLOFunction, side: int | None = None) -> onnx.ModelProto:
     except RuntimeError as error:
         raise UserError(f"This model has a layer that ONNX cannot express: {str(error).splitlines()[0]}") from None
     graph = write_out(onnx.load_from_string(file.getvalue()))
-    if side:
-        return onnx.shape_inference.infer_shapes(graph, data_prop=True)
-    for output, width in zip(graph.graph.output, (5, function.model.bbox_head.num_classes), strict=True):
-        output.type.CopyFrom(onnx.helper.make_tensor_type_proto(onnx.TensorProto.FLOAT, ["batch", "anchors", width]))
+    head = function.model.bbox_head
+    leading: list[Any] = [1, sum((side // stride) ** 2 for stride in head.strides)] if side else ["batch", "anchors"]
+    for output, width in zip(graph.graph.output, (5, head.num_classes), strict=True):
+        output.type.CopyFrom(onnx.helper.make_tensor_type_proto(onnx.TensorProto.FLOAT, [*leading, width]))
     return graph

@@ -57,7 +57,7 @@ class Detector:
             runtime: "torch", "cuda-graphs", "onnxruntime" or "openvino". "auto" is PyTorch on a GPU and for MMRotate's
                 heads, and otherwise OpenVINO.
             device: A PyTorch device. By default CUDA, where there is one and PyTorch runs the model.
-            precision: "float32", "bfloat16" or "float16", for the convolutions. Boxes and attention stay in float32.
+            precision: "float32", "bfloat16" or "float16", for the convolutions. Boxes stay in float32.
             config: A config file that you trust, which then builds the model and its test pipeline.
         """
         # OpenMMLab prints and warns about optional packages as it is imported.

@@ -152,7 +152,10 @@ def _loops(model: Any) -> list[Any]:
 
 
 def _keep_float32(model: Any) -> None:
-    """Mark the box geometry and the attention: all that lies between an output or a loop and the layers before it."""
+    """Mark the box geometry and the attention: all that lies between an output or a loop and the layers before it.
+
+    OpenVINO heeds the mark only for elementwise steps. So the attention's matrix products are rounded, as Q and K are.
+    """
     loops = _loops(model)
     marked = {node.get_name(): node for loop in loops for node in loop.get_function().get_ops()}
     waiting = [*model.get_results(), *loops]
@@ -189,7 +192,7 @@ def _holds_in_bfloat16(graph: bytes, threads: int) -> bool:
         bands, side = (each.get_length() if each.is_static else 128 for each in model.inputs[0].partial_shape[1:3])
         image = random.random((1, bands, side // 8, side // 8), np.float32).repeat(8, 2).repeat(8, 3)
         attends = _loops(model)
-        if attends and not trial(attention_graph(), [*maps, np.array([-0.1, 0], np.float32)], 1e-4):
+        if attends and not trial(attention_graph(), [*maps, np.array([-0.1, 0], np.float32)], 1e-2):
             return False
         return trial(graph, [image, np.array(0, np.float32)], 0.1)
     except (UserError, RuntimeError):
