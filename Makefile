@@ -10,7 +10,7 @@ INSTALLED := .venv/installed-$(EXTRAS)
 override DATA := $(value DATA)
 export DATA
 
-.PHONY: setup demo test test-cuda pytest-runs pytest-rest
+.PHONY: setup demo test test-cuda gpu-report pytest-runs pytest-rest
 
 setup: $(INSTALLED)
 
@@ -26,6 +26,11 @@ test: setup
 
 test-cuda: setup
 	$(BIN)/python -m pytest -q tests/cuda
+
+gpu-report: EXTRAS = dev,peer
+gpu-report:
+	$(MAKE) --no-print-directory setup EXTRAS=$(EXTRAS)
+	$(BIN)/python benchmarks/gpu_report.py $(if $(DATA),--data "$$DATA")
 
 # Two halves of about equal length. On tiny inputs, two processes of one thread beat one process of two.
 # They expect a CPU's defaults and its repeatable results, so any GPU is hidden.

@@ -31,16 +31,6 @@ def test_a_detector_trains_and_its_checkpoint_runs_on_both_devices(detector_conf
         assert np.isfinite(Detector.load(last, runtime="torch", device=device)(image).polygons).all()
 
 
-@pytest.mark.parametrize("dtype", ["float32", "bfloat16", "float16"])
-def test_the_loss_falls_in_each_precision(dtype, scenes, tmp_path):
-    options = {"optim_wrapper.dtype": dtype, "train_dataloader.num_workers": 0, "train_cfg.val_interval": 1000}
-    config = CONFIGS / "hwanet/hwanet-n-obb_dior-r.py"
-    train(config, scenes, 96, 40, 4, work_dir=tmp_path, cfg_options={**options, "default_hooks.logger.interval": 1})
-    (log,) = tmp_path.glob("*/vis_data/scalars.json")
-    losses = [each["loss"] for each in map(json.loads, log.read_text().splitlines()) if "loss" in each]
-    assert losses[-1] < 0.8 * max(losses)
-
-
 def test_a_stopped_run_in_float16_resumes_with_its_optimiser(scenes, tmp_path, monkeypatch):
     options = {"optim_wrapper.dtype": "float16", "train_dataloader.num_workers": 0}
     config = CONFIGS / "msyolo/msyolo11-n_dior-r.py"

@@ -157,7 +157,7 @@ def _inference(models: Sequence[_Model], chosen: tuple[str, str], setup: Setup) 
                 default = enter(speed_jobs.predict, model.path, size, chosen, **ours, default=True)
                 if model.peer:
                     enter(speed_jobs.predict, model.path, size, _PLAIN, **ours, default=False)
-                    for mode in (_PLAIN, default):
+                    for mode in (_PLAIN, (default[0].replace("cuda-graphs", "torch"), default[1])):
                         enter(peer_jobs.predict, model.peer, size, mode, model=ours["peer"], default=mode == _PLAIN)
         timed = {size: _rounds(f"Batch {size}, round", setup.rounds, list(turns.values())) for size in setup.batches}
     return [
