@@ -4,7 +4,7 @@ import argparse
 from functools import partial
 
 from msyolo.cli import add_bands_argument, add_config_argument, add_tile_argument, as_tool, positive
-from msyolo.defaults import SCORE_THR
+from msyolo.defaults import DEFAULT_FORMATS, OUTPUT_FILES, SCORE_THR
 from msyolo.weights import SHIPPED
 
 
@@ -13,6 +13,17 @@ def main() -> None:
     parser.add_argument("checkpoint", help=f"a .pth, an .onnx, or shipped weights: {', '.join(SHIPPED)}")
     parser.add_argument("patterns", metavar="input", nargs="+", help="a file, a folder or a glob")
     parser.add_argument("--out", metavar="DIR", required=True)
+    parser.add_argument(
+        "--format",
+        dest="formats",
+        metavar="NAME",
+        nargs="+",
+        type=str.lower,
+        choices=OUTPUT_FILES,
+        help=f"what to write, of %(choices)s; default: {' '.join(DEFAULT_FORMATS)}",
+    )
+    parser.add_argument("--layer", metavar="NAME", help="put all scenes into one layer, such as NAME.gpkg")
+    parser.add_argument("--aoi", metavar="FILE", help="predict only inside these polygons: .geojson, .gpkg or .shp")
     parser.add_argument(
         "--score-thr", metavar="X", type=float, default=SCORE_THR, help="the lowest score; default: %(default)s"
     )

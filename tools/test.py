@@ -15,7 +15,7 @@ def main() -> None:
     add_run_arguments(parser)
     parser.add_argument("--split", choices=["train", "val", "test", "all"], help="default: test, or else val")
     parser.add_argument("--work-dir", metavar="DIR", help="default: <data>-<split> beside the checkpoint")
-    parser.add_argument("--show-dir", metavar="DIR", help="save pictures of the detections here")
+    parser.add_argument("--show-dir", metavar="DIR", help="save pictures of hits, misses and false alarms here")
     arguments = run_arguments(parser.parse_args())
     with as_tool():
         from msyolo.engine.testing import test

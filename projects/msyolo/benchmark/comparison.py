@@ -6,18 +6,15 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from msyolo import __version__
 from msyolo.benchmark.report.markup import to_text
 from msyolo.benchmark.report.page import write_report
-from msyolo.benchmark.report.pictures import draw
+from msyolo.benchmark.report.pictures import draw_labels
 from msyolo.errors import UserError
 from msyolo.files import check_outside
 from msyolo.formats import Dataset, read_dataset
 from msyolo.formats.classes import Classes
 from msyolo.scoring.bootstrap import gap_interval
-from msyolo.structures import Detections
 
 from .files import in_use, write_json
 from .isolation import JobError
@@ -178,8 +175,7 @@ class Comparison:
         numbers = range(1, len(shown) + 1)
         labelled = [folder / f"labels_{number}.jpg" for number in numbers]
         for scene, path in zip(shown, labelled, strict=True):
-            objects = Detections(scene.sample.polygons, np.ones(len(scene.sample.labels)), scene.sample.labels)
-            draw(scene, objects, 0, self._data.dataset.classes, path)
+            draw_labels(scene, self._data.dataset.classes, path)
         strips = [("Labels", labelled)]
         for row in self._suite.rows:
             if tested := self._pictured.get(row.id):

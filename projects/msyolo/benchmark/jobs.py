@@ -16,7 +16,6 @@ from msyolo.checkpoint.building import fit_config, load_model
 from msyolo.checkpoint.file import LAST, read_checkpoint, recorded
 from msyolo.config.editing import kind, load_config, merge_options, nested
 from msyolo.datasets.selection import scenes_to_score
-from msyolo.defaults import SCORE_THR
 from msyolo.engine.testing import test
 from msyolo.engine.training import train
 from msyolo.errors import UserError
@@ -120,9 +119,10 @@ def score_row(row: Row, checkpoint: Path, data: Selection, folder: Path) -> dict
     scores["per_class"] = {name: known.get(class_key(name), {"AP50": None}) for name in data.dataset.classes}
     rows, _ = read_task1(folder / "predictions", data.dataset.classes, [sample.name for sample in data.scored])
     found = [Detections(*each) for each in rows]
+    truths = truths_for(data.scored, found)
     for number, index in enumerate(data.shown, 1):
-        draw(data.scenes[index], found[index], SCORE_THR, data.dataset.classes, folder / f"picture-{number}.jpg")
-    matches = Matches(truths_for(data.scored, found), found, data.dataset.classes)
+        draw(data.scenes[index], truths[index], found[index], data.dataset.classes, folder / f"picture-{number}.jpg")
+    matches = Matches(truths, found, data.dataset.classes)
     return {
         "msyolo": __version__,
         "scores": scores,

@@ -5,6 +5,7 @@ from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
 
+import numpy as np
 import torch
 from mmengine.dataset import DefaultSampler
 from mmengine.dist import get_dist_info
@@ -13,14 +14,17 @@ from mmengine.evaluator import Evaluator
 from msyolo.defaults import SCORE_THR
 from msyolo.evaluation.metric import data_sample
 from msyolo.files import replacing
+from msyolo.formats import Sample
 from msyolo.formats.areas import on_ground
 from msyolo.imagery.images import open_image
 from msyolo.imagery.raster import Raster
 from msyolo.inference.detector import Detector
 from msyolo.inference.result import Result
 from msyolo.inference.scanning import Scan
+from msyolo.structures import Detections, Truth
 from msyolo.tiling.rule import Tiling
 from msyolo.tiling.tileset import Scene, merge_placed
+from msyolo.viz.outcomes import draw_outcomes
 
 from .hooks.progress import progress_bar
 
@@ -54,16 +58,21 @@ def detect_scenes(
         )
     )
     evaluator.dataset_meta = {"classes": detector.classes}
+    box_width, labelled = detector.backend.box_width, any(len(scene.sample.labels) for scene in scenes)
+
+    def scored(sample: Sample) -> Sample:
+        return sample.for_upright_boxes() if box_width == 4 else sample
+
     with progress_bar("Scoring", len(share)) as bar:
         for turn, scene in enumerate(share):
             found = []
             for file, scan in zip(scene.files, scans, strict=False):
                 found.append(scan.merged())
                 if show_dir is not None and turn * processes + rank < len(scenes):
-                    _save_picture(scan, detector.classes, show_dir / f"{file.name}.jpg")
+                    labels = scored(file) if labelled else None
+                    _save_picture(scan, found[-1], labels, detector.classes, show_dir / f"{file.name}.jpg")
             whole = merge_placed(list(zip(scene.tiles.values(), found, strict=True))) if scene.tiles else found[0]
-            box_width = detector.backend.box_width
-            sample = scene.sample.for_upright_boxes() if box_width == 4 else scene.sample
+            sample = scored(scene.sample)
             evaluator.process([data_sample(sample, on_ground(whole, sample), box_width)])
             bar.update()
 
@@ -77,10 +86,13 @@ def _rasters(detector: Detector, scenes: Sequence[Scene]) -> Iterator[Raster]:
                 yield raster
 
 
-def _save_picture(scan: Scan, classes: Sequence[str], path: Path) -> None:
-    found = scan.merged()
+def _save_picture(scan: Scan, found: Detections, sample: Sample | None, classes: Sequence[str], path: Path) -> None:
+    """With the hits, misses and false alarms, where there is a labelled `sample`."""
     found = found.take(found.scores >= SCORE_THR)
+    if sample is None:
+        picture = Result(found.polygons, found.scores, found.labels, classes, scan.size, scan.overview).draw()
+    else:
+        scale = np.divide(scan.overview.shape[1::-1], scan.size)
+        picture = draw_outcomes(scan.overview, Truth.of(sample), on_ground(found, sample), classes, 0, scale)
     with replacing(path) as partial:
-        Result(found.polygons, found.scores, found.labels, classes, scan.size, scan.overview).draw().save(
-            partial, "JPEG", quality=92
-        )
+        picture.save(partial, "JPEG", quality=92, subsampling=0)

@@ -35,9 +35,12 @@ def share_ground(one: Sample, other: Sample) -> bool:
 
 def on_ground(found: Detections, sample: Sample) -> Detections:
     """The detections whose centre lies in the sample's area. Elsewhere, no label says whether they are right."""
-    if sample.area is None:
-        return found
-    return found.take(shapely.intersects_xy(sample.area, *found.polygons.mean(1).T))
+    return found if sample.area is None else centred_in(found, sample.area)
+
+
+def centred_in(found: Detections, area: shapely.Geometry) -> Detections:
+    shapely.prepare(area)
+    return found.take(shapely.intersects_xy(area, *found.polygons.mean(1).T))
 
 
 def within(sample: Sample, area: shapely.Geometry) -> Sample | None:

@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,6 +21,7 @@ from msyolo.formats.labels import Ground, Label, are_fractions
 from msyolo.formats.problems import Problems
 from msyolo.formats.records import Dataset, Sample
 from msyolo.formats.text import quote, some
+from msyolo.formats.writers.record import read_record
 from msyolo.imagery.images import IMAGE_SUFFIXES, image_size
 
 
@@ -69,6 +71,7 @@ def read_past_errors(root: Path, given: Sequence[str] | None, problems: Problems
     items = dict.fromkeys(item for found in splits.values() for item in found)
     contents = {item: content for item in items if (content := _read_content(item, layout.parse, problems))}
     _warn_of_unused(root, layout, problems)
+    _refuse_pictures((item.image for item in items), problems)
     splits = {split: [item for item in found if item in contents] for split, found in splits.items()}
     kinds = {kind for content in contents.values() for kind in content.kinds}
     if not kinds and not problems.errors:
@@ -151,6 +154,15 @@ def _warn_of_unused(root: Path, layout: Layout, problems: Problems) -> None:
         if known.isdisjoint([folder, *folder.parents]):
             message = f"images in this folder are in no split, and are left out ({count})."
             problems.warn("Images in no split are left out", folder, None, message)
+
+
+def _refuse_pictures(images: Iterable[Path], problems: Problems) -> None:
+    """A folder of results looks like a dataset, but a model would learn to find the drawn boxes."""
+    record = cache(read_record)
+    for image in images:
+        if record(image.parent).is_picture(image.name):
+            problem = "this is a picture of results, with the boxes drawn on it."
+            problems.error(image, None, f"{problem} Put the labels with the original image instead.")
 
 
 def _usable(labels: list[Label], image: Path, path: Path, problems: Problems) -> list[Label]:

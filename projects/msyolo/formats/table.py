@@ -7,7 +7,21 @@ from typing import NamedTuple
 
 from msyolo.formats.discovery.documents import Read
 from msyolo.formats.discovery.layout import Parse
-from msyolo.formats.parsers import coco, columns, cvat, dota, hrsc, labelme, labelstudio, nwpu, soda, voc, xview, yolo
+from msyolo.formats.parsers import (
+    coco,
+    columns,
+    csvfile,
+    cvat,
+    dota,
+    hrsc,
+    labelme,
+    labelstudio,
+    nwpu,
+    soda,
+    voc,
+    xview,
+    yolo,
+)
 from msyolo.formats.text import LineError
 
 
@@ -47,6 +61,7 @@ FORMATS = {
     "soda-a": Format(".json", soda.fits, soda.parse, secondary=True),
     "label-studio": Format(".json", labelstudio.fits, read=labelstudio.read, secondary=True),
     "xview": Format(".geojson", xview.fits, read=xview.read, secondary=True),
+    "csv": Format(".csv", csvfile.fits, read=csvfile.read, secondary=True),
     "coco": Format(".json", coco.fits, read=coco.read),
 }
 

@@ -66,6 +66,11 @@ def quote(text: str) -> str:
     return repr(text if len(text) <= 80 else text[:80] + "...")
 
 
+def printable(text: str) -> str:
+    """With escapes for the bytes of a file's name that are not UTF-8."""
+    return text.encode(errors="backslashreplace").decode()
+
+
 def some(items: Sequence[str]) -> str:
     """The first few of a list, for a message."""
     return ", ".join(items[:8]) + (f" and {len(items) - 8:,} more" if len(items) > 8 else "")

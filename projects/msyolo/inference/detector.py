@@ -105,6 +105,7 @@ class Detector:
         tile: int | None = None,
         overlap: int | None = None,
         batch: int | None = None,
+        area: Any = None,
     ) -> Result:
         """Find the objects in one image. One that is found under two classes is reported under the better.
 
@@ -118,8 +119,10 @@ class Detector:
                 the scale of training.
             overlap: Pixels that neighbouring windows share; a quarter of `tile` by default.
             batch: Windows per forward pass.
+            area: A shapely polygon in the image's pixels. Only the objects that are centred in it are looked for.
         """
         tiling, bands = self.check(score_thr, tile, overlap, batch), self.info.bands if bands is None else bands
+        tiling = replace(tiling, area=area)
         if isinstance(image, np.ndarray):
             raster = ArrayRaster(image, bands)
             raster.stretch = self.info.stretch

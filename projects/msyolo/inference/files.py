@@ -10,11 +10,14 @@ from typing import Any
 
 from tqdm import tqdm
 
+from msyolo.defaults import DEFAULT_FORMATS
 from msyolo.errors import UserError
+from msyolo.formats.text import printable
+from msyolo.formats.writers.record import read_record
 from msyolo.imagery.images import IMAGE_SUFFIXES
 
 from .detector import Detector
-from .outputs import OutputFolder, drawn_in
+from .outputs import LAYERS, OutputFolder
 
 
 def _images(paths: Iterable[Path]) -> list[Path]:
@@ -43,14 +46,14 @@ def find_inputs(patterns: Sequence[str]) -> tuple[list[Path], list[str]]:
     A picture of earlier results counts only where it is named itself.
     """
     inputs: dict[str, Path] = {}
-    barren, drawn = [], functools.cache(drawn_in)
+    barren, record = [], functools.cache(read_record)
     for pattern in map(os.path.expanduser, patterns):  # a shell leaves the ~ of a quoted glob
         if os.path.isfile(pattern):
             found = [Path(pattern)]
         else:
             matches = map(Path, [pattern] if os.path.isdir(pattern) else sorted(glob.glob(pattern, recursive=True)))
             files = (file for each in matches for file in (_images_under(each) if each.is_dir() else _images([each])))
-            found = [file for file in files if file.name not in drawn(file.parent)]
+            found = [file for file in files if not record(file.parent).is_picture(file.name)]
         if not found:
             barren.append(pattern)
         for file in found:
@@ -63,22 +66,37 @@ def predict_files(
     patterns: Sequence[str],
     out: str | Path,
     bands: Sequence[int] | None = None,
+    formats: Sequence[str] | None = None,
+    layer: str | None = None,
+    aoi: str | Path | None = None,
     **options: Any,
 ) -> None:
     """Call the detector that `load` gives on every input. One that fails is reported, and raises only at the end."""
-    folder = OutputFolder(out)
+    folder = OutputFolder(out, formats or DEFAULT_FORMATS, layer)
     inputs, barren = find_inputs(patterns)
     if not inputs:
         raise UserError(f"Found no image in {', '.join(barren)}. Images end in {', '.join(IMAGE_SUFFIXES)}.")
+    if aoi is not None:
+        from msyolo.formats.gis.aoi import AreaOfInterest  # GDAL's vector drivers are slow to import
+
+        interest = AreaOfInterest(Path(aoi).expanduser())
     detector = load()
     tiling, said = detector.check(**options), options.get("tile") is not None
-    folder.path.mkdir(parents=True, exist_ok=True)
+    folder.start(inputs, [Path(aoi).expanduser()] if aoi else [], detector.classes)
+    wants_layer = bool(formats or layer) and not set(LAYERS).isdisjoint(folder.formats)
     for pattern in barren:
         tqdm.write(f"skipped: {pattern}: found no image there.", sys.stderr)
-    skipped = len(barren)
+    skipped, outside = len(barren), 0
     for source in tqdm(inputs, unit="image", leave=False, disable=len(inputs) == 1 or None):
         try:
-            result = detector(source, bands=bands, **options)
+            if (area := None if aoi is None else interest.on(source)) is not None and area.is_empty:
+                tqdm.write(printable(f"{source}: outside the area of interest"))
+                outside += 1
+                continue
+            result = detector(source, bands=bands, area=area, **options)
+            unplaced = result.georeference_fault or f"{source}: the image has no georeference."
+            if not folder.holds(result):
+                raise UserError(f"{unplaced} For boxes in pixels, add csv or dota to --format.")
         except UserError as error:
             tqdm.write(f"skipped: {error}", sys.stderr)
             skipped += 1
@@ -86,9 +104,15 @@ def predict_files(
         if not said and (notes := tiling.notes([result.size], detector.info.imgsz)):
             tqdm.write(f"note: {notes[0]}", sys.stderr)
             said = True
-        if result.georeference_fault:
-            tqdm.write(f"warning: no GeoJSON for {result.georeference_fault}", sys.stderr)
-        line = f"{source}: {len(result)} found -> {', '.join(map(str, folder.write(source, result)))}"
-        tqdm.write(line.encode(errors="backslashreplace").decode())  # a name need not be UTF-8
+        if wants_layer and not result.georeference:
+            tqdm.write(f"warning: no map layer for {unplaced}", sys.stderr)
+        elif result.georeference_fault and not formats:
+            tqdm.write(f"warning: no GeoJSON for {unplaced}", sys.stderr)
+        written = ", ".join(map(str, folder.write(source, result)))
+        tqdm.write(printable(f"{source}: {len(result)} found{written and ' -> '}{written}"))
+    for path in folder.finish():
+        print(printable(f"Wrote {path}"))
+    if outside == len(inputs):
+        raise UserError(f"The area in {aoi} lies on none of the inputs. Check its coordinate system.")
     if skipped:
         raise UserError(f"{skipped} of {len(inputs) + len(barren)} inputs could not be read.")

@@ -12,6 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 from tqdm import tqdm
 
+from msyolo.errors import UserError
+from msyolo.formats.areas import centred_in
 from msyolo.geometry.tiles import merge_tiles
 from msyolo.imagery.raster import Raster
 from msyolo.imagery.scaling import Input, padded
@@ -27,13 +29,19 @@ class Scan:
 
     def __init__(self, raster: Raster, tiling: Tiling, pictured: bool) -> None:
         self.size = raster.width, raster.height
-        self.windows = tiling.windows(*self.size)
+        self.windows, self._area = tiling.windows(*self.size), tiling.area
+        if not len(self.windows):
+            raise UserError("The area lies outside the image. Give it in the image's pixels.")
         self.found = [_NOTHING] * len(self.windows)
         scale = min(_OVERVIEW_SIDE / max(self.size), 1) * pictured
         self.overview = np.zeros((*(max(round(side * scale), 1) for side in self.size[::-1]), 3), np.uint8)
 
     def merged(self) -> Detections:
-        """In the image's pixels, best first."""
+        """In the image's pixels, best first. With an area, only those that are centred in it."""
+        found = self._joined()
+        return found if self._area is None else centred_in(found, self._area)
+
+    def _joined(self) -> Detections:
         if len(self.found) == 1:
             found = self.found[0].take(np.argsort(-self.found[0].scores, kind="stable"))
             return replace(found, polygons=found.polygons.astype(np.float64) + self.windows[0, :2])

@@ -10,8 +10,8 @@ from PIL import Image, ImageDraw, ImageFont
 
 from msyolo.structures import Detections
 
+MAX_CAPTIONS = 30
 _MIN_SIDE = 512
-_MAX_CAPTIONS = 30
 
 
 def colour(label: int) -> tuple[int, ...]:
@@ -19,8 +19,23 @@ def colour(label: int) -> tuple[int, ...]:
     return tuple(round(255 * part) for part in colorsys.hsv_to_rgb((0.16 + 0.618 * label) % 1, 0.8, 1))
 
 
-def outline(pen: ImageDraw.ImageDraw, polygon: np.ndarray, label: int, width: int = 2) -> None:
-    pen.line([*polygon.flatten().tolist(), *polygon[0].tolist()], colour(label), width)
+def outline(pen: ImageDraw.ImageDraw, polygon: np.ndarray, ink: tuple[int, ...], width: int = 2) -> None:
+    pen.line([*polygon.flatten().tolist(), *polygon[0].tolist()], ink, width)
+
+
+def caption(
+    pen: ImageDraw.ImageDraw, polygon: np.ndarray, text: str, ink: tuple[int, ...], below: bool = False
+) -> None:
+    left, top = polygon.min(0).tolist()
+    where = max(left, 0), max(polygon[:, 1].max() if below else top - 14, 0)
+    pen.text(where, text, ink, ImageFont.load_default(12), stroke_width=1, stroke_fill="black")
+
+
+def canvas(image: NDArray[np.uint8]) -> tuple[Image.Image, int]:
+    """A BGR image to draw on, and the factor by which a small one was enlarged to fit the text."""
+    height, width = image.shape[:2]
+    zoom = math.ceil(_MIN_SIDE / max(height, width))
+    return Image.fromarray(image[..., ::-1]).resize((width * zoom, height * zoom), Image.Resampling.BICUBIC), zoom
 
 
 def drawable_name(classes: Sequence[str], label: int) -> str:
@@ -29,22 +44,17 @@ def drawable_name(classes: Sequence[str], label: int) -> str:
 
 
 def draw_detections(image: NDArray[np.uint8], detections: Detections, classes: Sequence[str]) -> Image.Image:
-    """A picture of a BGR `image` with each box, its class and its score. A small image is enlarged to fit the text.
+    """A picture of a BGR `image` with each box, its class and its score.
 
     Where captions would hide the boxes, a legend with each class's count takes their place.
     """
-    height, width = image.shape[:2]
-    zoom = math.ceil(_MIN_SIDE / max(height, width))
-    picture = Image.fromarray(image[..., ::-1]).resize((width * zoom, height * zoom), Image.Resampling.BICUBIC)
-    pen, font = ImageDraw.Draw(picture), ImageFont.load_default(12)
-    crowded = len(detections.scores) > _MAX_CAPTIONS
+    picture, zoom = canvas(image)
+    pen = ImageDraw.Draw(picture)
+    crowded = len(detections.scores) > MAX_CAPTIONS
     for polygon, score, label in zip(detections.polygons * zoom, detections.scores, detections.labels, strict=True):
-        outline(pen, polygon, label)
+        outline(pen, polygon, colour(label))
         if not crowded:
-            left, top = polygon.min(0).tolist()
-            where = max(left, 0), max(top - 14, 0)
-            caption = f"{drawable_name(classes, label)} {score:.2f}"
-            pen.text(where, caption, colour(label), font, stroke_width=1, stroke_fill="black")
+            caption(pen, polygon, f"{drawable_name(classes, label)} {score:.2f}", colour(label))
     if crowded:
         _draw_legend(pen, np.bincount(detections.labels), classes, max(max(picture.size) // 70, 14))
     return picture

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib import font_manager, rc_context
 from matplotlib.axes import Axes
+from matplotlib.colors import SymLogNorm
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
@@ -66,19 +67,25 @@ def plot_f1(matches: Matches, best: float | None, path: Path) -> None:
 
 
 def plot_confusion(counts: np.ndarray, classes: Sequence[str], confidence: float, path: Path) -> None:
-    """Draw a confusion matrix (C + 1, C + 1), shaded by each cell's share of its row."""
-    shares = counts / np.maximum(counts.sum(1, keepdims=True), 1)
+    """Draw a confusion matrix (C + 1, C + 1), whose colours stand for the counts, on a scale beside it."""
+    most = max(int(counts.max()), 1)
+    # On a linear scale, one common class would leave every other cell white.
+    scale = SymLogNorm(1, linscale=0.25, vmin=0, vmax=most)
+    ticks = sorted({0, 1, most, *(10**power for power in range(10) if 1.5 * 10**power < most)})
     side = 4.5 + 0.35 * min(len(classes), _MAX_NAMED)
-    with _figure(path, side, side) as figure:
+    with _figure(path, side + 1, side) as figure:
         axes = figure.subplots()
-        axes.imshow(shares, "Blues", vmin=0, vmax=1)
+        image = axes.imshow(counts, "Blues", norm=scale, interpolation="nearest")
+        bar = figure.colorbar(image, cax=axes.inset_axes((1.04, 0, 0.04, 1)), ticks=ticks, format="{x:,.0f}")
+        bar.set_label("count")
+        bar.minorticks_off()
         axes.set(xlabel="detected as", ylabel="labelled as", title=f"Confidence {confidence:.3g}, IoU 0.5")
         if len(classes) <= _MAX_NAMED:
             names = [*(name[:_MAX_NAME] for name in classes), "background"]
             axes.set_xticks(range(len(names)), names, rotation=45, ha="right", rotation_mode="anchor")
             axes.set_yticks(range(len(names)), names)
             for row, column in np.argwhere(counts):
-                ink = "white" if shares[row, column] > 0.5 else "black"
+                ink = "white" if scale(counts[row, column]) > 0.6 else "black"
                 axes.text(column, row, str(counts[row, column]), color=ink, size=8, ha="center", va="center")
 
 

@@ -83,7 +83,7 @@ def _cell(sample: Sample, row: int, classes: tuple[str, ...]) -> Image.Image:
     pen, font = ImageDraw.Draw(picture), ImageFont.load_default(14)
     polygons, corners = (sample.polygons - (x1, y1)) * zoom, {}
     for polygon, label, difficult in zip(polygons, sample.labels.tolist(), sample.difficult, strict=True):
-        outline(pen, polygon, label, width=1 if difficult else 2)
+        outline(pen, polygon, colour(label), width=1 if difficult else 2)
         if ((polygon.mean(0) > 0) & (polygon.mean(0) < picture.size)).all():
             corners[label] = polygon.min(0).tolist()
     for ring in shapely.get_rings(shapely.get_parts(sample.area)) if sample.area else ():

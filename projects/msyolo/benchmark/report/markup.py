@@ -1,13 +1,13 @@
 """A table of text as plain text, Markdown, LaTeX and CSV. Whatever a cell holds stays text."""
 
-import csv
-import io
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from tabulate import tabulate
+
+from msyolo.formats.parsers.csvfile import csv_text
 
 # After a line break, LaTeX would take a bare [ or * as the break's own option.
 _LATEX = str.maketrans(
@@ -81,13 +81,7 @@ def to_latex(table: Table) -> str:
 
 
 def to_csv(records: Sequence[dict[str, Any]]) -> str:
-    """A line for each record. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-
-    def inert(cell: Any) -> Any:
-        return re.sub(r"^(?= ?[=+@-])", "'", _one_line(cell)) if isinstance(cell, str) else cell
-
+    """A line for each record."""
     keys = list(dict.fromkeys(key for record in records for key in record))
-    text = io.StringIO()
     lines: list[list[Any]] = [keys, *([record.get(key) for key in keys] for record in records)]
-    csv.writer(text, lineterminator="\n").writerows(map(inert, line) for line in lines)
-    return text.getvalue()
+    return csv_text([_one_line(cell) if isinstance(cell, str) else cell for cell in line] for line in lines)

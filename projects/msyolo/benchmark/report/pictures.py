@@ -7,10 +7,12 @@ from typing import Any
 import cv2
 import numpy as np
 
+from msyolo.defaults import SCORE_THR
 from msyolo.imagery.images import open_image
-from msyolo.structures import Detections
+from msyolo.structures import Detections, Truth
 from msyolo.tiling.tileset import Scene
 from msyolo.viz.boxes import draw_detections
+from msyolo.viz.outcomes import draw_outcomes
 
 _SIDE, _WHOLE_UP_TO, _WINDOW = 512, 2048, 1024
 
@@ -29,12 +31,26 @@ def _view(scene: Scene) -> tuple[np.ndarray, np.ndarray, float]:
         return image.read([*origin, *(origin + window)]), origin, 1
 
 
-def draw(scene: Scene, found: Detections, score_thr: float, classes: Sequence[str], path: Path) -> None:
-    """Save a JPEG of the detections from `score_thr`, on a scene that has objects."""
+def _small_view(scene: Scene) -> tuple[np.ndarray, np.ndarray, float]:
     pixels, origin, scale = _view(scene)
     ratio = _SIDE / max(pixels.shape)
     size = [max(round(side * ratio), 1) for side in pixels.shape[1::-1]]
     small: Any = cv2.resize(pixels, size, interpolation=cv2.INTER_AREA if ratio < 1 else cv2.INTER_CUBIC)
-    polygons = (found.polygons - origin) * (scale * ratio)
-    kept = (found.scores >= score_thr) & ((polygons.max(1) > 0) & (polygons.min(1) < size)).all(1)
-    draw_detections(small, Detections(polygons[kept], found.scores[kept], found.labels[kept]), classes).save(path)
+    return small, origin, scale * ratio
+
+
+def draw_labels(scene: Scene, classes: Sequence[str], path: Path) -> None:
+    """Save a JPEG of a scene that has objects."""
+    pixels, origin, scale = _small_view(scene)
+    objects = Detections(
+        (scene.sample.polygons - origin) * scale, np.ones(len(scene.sample.labels)), scene.sample.labels
+    )
+    seen = ((objects.polygons.max(1) > 0) & (objects.polygons.min(1) < pixels.shape[1::-1])).all(1)
+    draw_detections(pixels, objects.take(seen), classes).save(path)
+
+
+def draw(scene: Scene, truth: Truth, found: Detections, classes: Sequence[str], path: Path) -> None:
+    """Save a JPEG of the same view, with the hits, misses and false alarms."""
+    pixels, origin, scale = _small_view(scene)
+    picture = draw_outcomes(pixels, truth, found.take(found.scores >= SCORE_THR), classes, origin, scale)
+    picture.save(path, subsampling=0)  # thin lines keep their colour

@@ -9,7 +9,7 @@ A feature is one object, whose class is the property `class`. A property `image`
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from functools import cache, partial
 from pathlib import Path, PureWindowsPath
 from typing import Any, NamedTuple
@@ -22,7 +22,7 @@ from msyolo.formats.discovery.folders import image_folders, label_folders
 from msyolo.formats.discovery.layout import UNSPLIT, ImageFiles, Layout, Source, Splits
 from msyolo.formats.discovery.listing import files_in
 from msyolo.formats.gis.placing import Placed
-from msyolo.formats.gis.vectors import SUFFIXES, Layer, read_layers
+from msyolo.formats.gis.vectors import POLYGONS, SUFFIXES, Layer, read_layers
 from msyolo.formats.labels import MAX_COORDINATE, Ground, Label, class_name, difficulty, least_rectangle
 from msyolo.formats.problems import Problems
 from msyolo.formats.table import FORMATS
@@ -32,7 +32,6 @@ from msyolo.imagery.images import IMAGE_SUFFIXES
 NAME = "gis"
 
 _AREA = re.compile(r"(?:(?P<of>.+)[-_. ])?(?:areas?|aoi)")
-_POLYGONS = (shapely.GeometryType.POLYGON, shapely.GeometryType.MULTIPOLYGON)
 
 
 class Group(NamedTuple):
@@ -70,10 +69,15 @@ def _areas(files: Sequence[Path], owners: Sequence[Path]) -> dict[Path, str]:
     return {path: match["of"] or "" for path, match in named.items() if match and (match["of"] or "") in stems}
 
 
+def _endings(image: Path) -> list[str]:
+    """a.tif, 2024/a.tif, and so on up the path."""
+    return [fold("/".join(image.parts[start:])) for start in range(len(image.parts))]
+
+
 class _Labels:
     """A layer of objects, and which of them have found a scene."""
 
-    def __init__(self, layer: Layer, class_field: str) -> None:
+    def __init__(self, layer: Layer, class_field: str, endings: Set[str]) -> None:
         self.layer, self.tree, self.placed = layer, shapely.STRtree(layer.shapes), np.zeros(len(layer.shapes), bool)
         self._classes = layer.fields.get(class_field.casefold())
         if self._classes is None and len(layer.shapes):
@@ -85,15 +89,15 @@ class _Labels:
             )
         self._difficult, names = layer.fields.get("difficult"), layer.fields.get("image")
         # A feature that was drawn later, to correct a result, has no scene's name.
-        self.owners = np.array(
-            [fold(PureWindowsPath(_text(names, row)).name) for row in range(len(layer.shapes))], object
-        )
+        written = (fold(_text(names, row)).replace("\\", "/") for row in range(len(layer.shapes)))
+        # Folders tell scenes of one name apart, unless they are those of another machine.
+        self.owners = np.array([name if name in endings else PureWindowsPath(name).name for name in written], object)
 
     def on(self, image: Path, scene: Placed, shared: bool, problems: Problems) -> list[Label]:
         layer = self.layer
         rows = np.sort(self.tree.query(scene.surroundings(layer.crs), predicate="intersects"))
         if shared:
-            rows = rows[np.isin(self.owners[rows], np.array(["", fold(image.name), fold(image.stem)], object))]
+            rows = rows[np.isin(self.owners[rows], np.array(["", fold(image.stem), *_endings(image)], object))]
         if not len(rows):
             return []
         points, owners = shapely.get_coordinates(layer.shapes[rows], return_index=True)
@@ -104,7 +108,7 @@ class _Labels:
             if not ((high > 0) & (low < scene.size) & (high - low < MAX_COORDINATE)).all():
                 return None
             self.placed[row], place = True, (layer.path, layer.lines[row])
-            if shapely.get_type_id(layer.shapes[row]) not in _POLYGONS:
+            if shapely.get_type_id(layer.shapes[row]) not in POLYGONS:
                 raise LineError(*place, f"a {layer.shapes[row].geom_type} gives no box. Draw the object as a polygon.")
             corners = outline[:4].ravel().tolist() if len(outline) == 5 else least_rectangle(outline)
             difficult = difficulty(_text(self._difficult, row) or "0", *place)
@@ -127,12 +131,13 @@ def load(groups: Sequence[Group], problems: Problems, class_field: str = "class"
     covered: dict[Path, list[shapely.Geometry]] = defaultdict(list)
     found: dict[Path, list[Label | Ground]] = {}
     splits: Splits = {group.split: [] for group in groups}
+    endings = {ending for group in groups for image in group.images for ending in _endings(image)}
 
     def objects(image: Path, path: Path, area_files: Sequence[Path]) -> list[Label | Ground]:
-        inner = [layer for layer in read(path) if layer.name.casefold() in ("area", "areas", "aoi")]
+        inner = [layer for layer in read(path) if layer.is_area]
         if path not in labels:
             own = [layer for layer in read(path) if not any(layer is each for each in inner)]
-            labels[path] = problems.each(path, lambda layer: _Labels(layer, class_field), own)
+            labels[path] = problems.each(path, lambda layer: _Labels(layer, class_field, endings), own)
         scene, shared = Placed(image), fold(path.stem) != fold(image.stem)
         areas = [*inner, *(layer for file in area_files for layer in read(file))]
         ground = shapely.union_all([scene.ground(each.shapes, each.crs) for each in areas]) if areas else scene.frame

@@ -27,6 +27,7 @@ from msyolo.formats.jsonfile import MAX_BYTES, JsonFile
 from msyolo.formats.text import LineError, check_length, head, quote
 
 SUFFIXES = (".geojson", ".gpkg", ".shp")
+POLYGONS = (shapely.GeometryType.POLYGON, shapely.GeometryType.MULTIPOLYGON)
 
 _CRS_NAME = re.compile(r"(?:urn:ogc:def:crs:)?(EPSG|ESRI|OGC):(?:[\d.]*:)?(\w+)", re.IGNORECASE)
 _RUNS_CODE = re.compile(r"\bvirtual\b.*\busing\b", re.IGNORECASE | re.DOTALL)
@@ -42,6 +43,10 @@ class Layer(NamedTuple):
     shapes: np.ndarray  # (N,) of shapely geometries, or None
     fields: dict[str, Sequence[Any]]
     lines: Sequence[int]
+
+    @property
+    def is_area(self) -> bool:
+        return self.name.casefold() in ("area", "areas", "aoi")
 
 
 def read_layers(path: Path) -> list[Layer]:

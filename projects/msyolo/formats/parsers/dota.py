@@ -21,6 +21,7 @@ from msyolo.formats.problems import Problems
 from msyolo.formats.text import LineError, quote, read_lines
 
 _HEADER = re.compile(r"(imagesource|gsd|acquisition dates?)\s*:", re.IGNORECASE)
+_SCORE = re.compile(r"0\.\d{4}|1\.0000")  # as predict.py writes it, in the place of the difficulty
 
 
 def fits(folders: Folders) -> bool:
@@ -59,7 +60,8 @@ def _label(path: Path, line: int, text: str) -> Label | None:
     stray = name[1:] and numeric and (numeric != name[-1:] or not name[-1].isdecimal() or len(name[-1]) < 2)
     if not name or stray or _class_is_first(words):
         raise LineError(path, line, f"expected `x1 y1 x2 y2 x3 y3 x4 y4 class [difficult]` but found {quote(text)}.")
-    return Label(" ".join(name), numbers(words[:8], path, line), flagged and difficulty(words[-1], path, line), line)
+    difficult = flagged and not _SCORE.fullmatch(words[-1]) and difficulty(words[-1], path, line)
+    return Label(" ".join(name), numbers(words[:8], path, line), difficult, line)
 
 
 def _class_is_first(words: list[str]) -> bool:
