@@ -43,6 +43,14 @@ def test_predict_goes_on_past_a_bad_file_and_then_fails(run, capsys):
     assert count and capsys.readouterr().out == f"a.tif: {count} found -> out/a.jpg, out/a.txt, out/a.geojson\n"
 
 
+def test_predict_takes_formats_a_layer_and_an_area(run, gis, capsys):
+    gis.layer(Path("port.gpkg"), gis.boxes((0, 0, 100, 128)), name=["port"])
+    run("predict", "a.tif --out out --format GPKG csv --layer ships --aoi port.gpkg --score-thr 0 --runtime torch")
+    assert capsys.readouterr().out.endswith("Wrote out/ships.gpkg\nWrote out/ships.csv\n")
+    centres = np.loadtxt("out/ships.csv", delimiter=",", skiprows=1, usecols=(2, 4, 6, 8)).mean(1)
+    assert len(centres) and centres.max() < 50.01
+
+
 def test_predict_passes_on_how_to_run_the_model(run, monkeypatch):
     monkeypatch.setattr("msyolo.inference.detector.Detector.load", load := Mock(side_effect=SystemExit))
     with pytest.raises(SystemExit):

@@ -121,7 +121,7 @@ def test_ogrinfo_opens_the_vector_files(gis, seed, count):
     for name in ("gpkg", "geojson", "csv"):
         info = subprocess.run(["ogrinfo", "-al", f"out/ships.{name}"], capture_output=True, text=True, check=True)
         assert not info.stderr and f"Feature Count: {count}\n" in info.stdout
-        assert info.stdout.count("POLYGON ((") == info.stdout.count("image (String) = a.tif") == count
+        assert info.stdout.count("\n  POLYGON ((") == info.stdout.count("image (String) = a.tif") == count
 
 
 def test_other_tools_find_what_they_need(gis):

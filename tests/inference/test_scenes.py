@@ -37,8 +37,13 @@ INFO = ModelInfo(("oil tanker",), 256, 256, resize="none")
 class Finder:
     """Boxes each patch of bright red, cut or whole. A cut one scores higher, which must not help it."""
 
+    batch_pixels = 16 * 256**2
+
     def __init__(self):
         self.batches = []
+
+    def padded(self, image):
+        return image
 
     def __call__(self, images, score_thr):
         self.batches.append(images)
@@ -371,6 +376,7 @@ def test_an_object_under_two_classes_is_predicted_once_and_scored_twice():
         (found,) = Finder()(images, score_thr)
         return [Detections(found.polygons.repeat(2, 0), np.array([0.4, 0.6]), np.arange(2))]
 
+    both.batch_pixels, both.padded = 1, Finder().padded
     detect, image = Detector(both, replace(INFO, classes=("ship", "boat"))), planted([box(90, 90, 80, 20, 0)], 200, 200)
     (scan,) = detect.scan([ArrayRaster(image)], detect.check(0.25), 0.25, None, False)
     assert (detect(image).labels.tolist(), scan.merged().labels.tolist()) == ([1], [1, 0])
