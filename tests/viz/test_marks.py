@@ -13,7 +13,7 @@ from msyolo.structures import Detections, ModelInfo, Truth
 from msyolo.tiling.tileset import Scene
 from msyolo.viz.charts import plot_confusion
 
-GREEN, YELLOW, RED, GREY, BLACK = INKS = [0, 225, 160], [255, 235, 0], [255, 40, 40], [170] * 3, [1] * 3
+GREEN, YELLOW, RED, BLUE, BLACK = INKS = [0, 225, 160], [255, 235, 0], [255, 40, 40], [70, 140, 255], [1] * 3
 
 
 def squares(*lefts):
@@ -67,7 +67,7 @@ def test_pictures_mark_hits_misses_and_false_alarms(tmp_path, where):
         detect_scenes(detector, [scene], detector.check(0), 0, Evaluator(), tmp_path)
     sides = np.asarray(Image.open(tmp_path / "a.jpg"))[140, [20, 120, 220, 320, 420]]
     nearest = np.linalg.norm(sides[:, None] - np.array(INKS), axis=2).argmin(1)
-    assert [INKS[index] for index in nearest] == [GREEN, YELLOW, RED, GREY, BLACK]
+    assert [INKS[index] for index in nearest] == [GREEN, YELLOW, RED, BLUE, BLACK]
 
 
 def test_a_cells_colour_is_that_of_its_count_on_the_scale(tmp_path, monkeypatch):

@@ -93,6 +93,8 @@ def _save_picture(scan: Scan, found: Detections, sample: Sample | None, classes:
         picture = Result(found.polygons, found.scores, found.labels, classes, scan.size, scan.overview).draw()
     else:
         scale = np.divide(scan.overview.shape[1::-1], scan.size)
-        picture = draw_outcomes(scan.overview, Truth.of(sample), on_ground(found, sample), classes, 0, scale)
+        picture = draw_outcomes(
+            scan.overview, Truth.of(sample), on_ground(found, sample), classes, 0, scale, sample.area
+        )
     with replacing(path) as partial:
         picture.save(partial, "JPEG", quality=92, subsampling=0)

@@ -5,7 +5,8 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
+import shapely
+from numpy.typing import ArrayLike, NDArray
 from PIL import Image, ImageDraw, ImageFont
 
 from msyolo.structures import Detections
@@ -29,6 +30,12 @@ def caption(
     left, top = polygon.min(0).tolist()
     where = max(left, 0), max(polygon[:, 1].max() if below else top - 14, 0)
     pen.text(where, text, ink, ImageFont.load_default(12), stroke_width=1, stroke_fill="black")
+
+
+def outline_area(pen: ImageDraw.ImageDraw, area: shapely.Geometry | None, origin: ArrayLike, scale: ArrayLike) -> None:
+    """The edge of the ground that counts, on a picture that shows its scene from `origin` at `scale`."""
+    for ring in shapely.get_rings(shapely.get_parts(area)) if area else ():
+        pen.line(((shapely.get_coordinates(ring) - origin) * scale).ravel().tolist(), "white", 2)
 
 
 def canvas(image: NDArray[np.uint8]) -> tuple[Image.Image, int]:

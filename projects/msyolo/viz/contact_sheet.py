@@ -6,7 +6,6 @@ from collections import Counter
 from pathlib import Path
 
 import numpy as np
-import shapely
 from PIL import Image, ImageDraw, ImageFont
 
 from msyolo.files import check_outside, lies_in, replacing
@@ -15,7 +14,7 @@ from msyolo.formats.check.summary import object_sizes
 from msyolo.formats.problems import Problems
 from msyolo.imagery.images import open_image
 
-from .boxes import colour, drawable_name, outline
+from .boxes import colour, drawable_name, outline, outline_area
 
 _COLUMNS, _ROWS = 4, 3
 _CELL, _CAPTION = 480, 22
@@ -86,8 +85,7 @@ def _cell(sample: Sample, row: int, classes: tuple[str, ...]) -> Image.Image:
         outline(pen, polygon, colour(label), width=1 if difficult else 2)
         if ((polygon.mean(0) > 0) & (polygon.mean(0) < picture.size)).all():
             corners[label] = polygon.min(0).tolist()
-    for ring in shapely.get_rings(shapely.get_parts(sample.area)) if sample.area else ():
-        pen.line(((shapely.get_coordinates(ring) - (x1, y1)) * zoom).ravel().tolist(), "white", 2)
+    outline_area(pen, sample.area, (x1, y1), zoom)
     for label, (left, top) in corners.items():  # each class is named once, so that crowds stay visible
         name = drawable_name(classes, label)
         where = max(min(left, picture.width - pen.textlength(name, font)), 0), max(top - 17, 0)

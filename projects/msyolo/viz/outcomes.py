@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+import shapely
 from numpy.typing import ArrayLike, NDArray
 from PIL import Image, ImageDraw, ImageFont
 
@@ -10,11 +11,11 @@ from msyolo.scoring.confusion import outcomes
 from msyolo.scoring.matching import FALSE_ALARM, HIT, IGNORED
 from msyolo.structures import Detections, Truth
 
-from .boxes import MAX_CAPTIONS, canvas, caption, drawable_name, outline
+from .boxes import MAX_CAPTIONS, canvas, caption, drawable_name, outline, outline_area
 
 _MISS = -1
 # They differ in lightness too, for those who cannot tell red from green.
-COLOURS = {HIT: (0, 225, 160), _MISS: (255, 235, 0), FALSE_ALARM: (255, 40, 40), IGNORED: (170, 170, 170)}
+COLOURS = {HIT: (0, 225, 160), _MISS: (255, 235, 0), FALSE_ALARM: (255, 40, 40), IGNORED: (70, 140, 255)}
 _LEGEND = {HIT: "hits", _MISS: "misses", FALSE_ALARM: "false alarms", IGNORED: "ignored"}
 _PREFIXES = {_MISS: "missed ", FALSE_ALARM: "false "}
 _MIN_WIDTH = 440  # that the legend needs
@@ -27,10 +28,12 @@ def draw_outcomes(
     classes: Sequence[str],
     origin: ArrayLike,
     scale: ArrayLike,
+    area: shapely.Geometry | None,
 ) -> Image.Image:
     """A picture of a BGR `image` with each detection and each missed object, over a legend that counts those in view.
 
     Boxes are matched in the scene's own pixels. The image shows the scene from `origin` (2,), at `scale`.
+    `area` is the ground that is scored, if that is not all.
     """
     kinds, missed = outcomes(truth, found, len(classes))
     texts = [
@@ -42,6 +45,7 @@ def draw_outcomes(
     polygons = (np.concatenate([found.polygons, truth.polygons[missed]]) - origin) * scale * zoom
     seen = np.flatnonzero(((polygons.max(1) > 0) & (polygons.min(1) < picture.size)).all(1))
     pen = ImageDraw.Draw(picture)
+    outline_area(pen, area, origin, np.multiply(scale, zoom))
     for row in seen[np.argsort(np.isin(kinds[seen], list(_PREFIXES)), kind="stable")]:  # mistakes lie on top
         outline(pen, polygons[row], COLOURS[kinds[row]])
         if len(seen) <= MAX_CAPTIONS:

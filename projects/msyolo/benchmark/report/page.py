@@ -66,7 +66,7 @@ img { max-width: 100%; }
 </div>
 <h2>The same images, by each model</h2>
 <p>Detections with a score from {{ score_thr }}, in {{ shown | join(", ") }}.
-At IoU 0.5, hits are green, missed objects yellow, false alarms red, and detections of difficult objects grey.</p>
+At IoU 0.5, hits are green, missed objects yellow, false alarms red, and detections of difficult objects blue.</p>
 {% for name, strip in strips %}
 <h3>{{ name }}</h3>
 <div class="strip">{% for picture in strip %}<img src="{{ picture }}" alt="{{ shown[loop.index0] }}">{% endfor %}</div>

@@ -52,5 +52,7 @@ def draw_labels(scene: Scene, classes: Sequence[str], path: Path) -> None:
 def draw(scene: Scene, truth: Truth, found: Detections, classes: Sequence[str], path: Path) -> None:
     """Save a JPEG of the same view, with the hits, misses and false alarms."""
     pixels, origin, scale = _small_view(scene)
-    picture = draw_outcomes(pixels, truth, found.take(found.scores >= SCORE_THR), classes, origin, scale)
+    picture = draw_outcomes(
+        pixels, truth, found.take(found.scores >= SCORE_THR), classes, origin, scale, scene.sample.area
+    )
     picture.save(path, subsampling=0)  # thin lines keep their colour
