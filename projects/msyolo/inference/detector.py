@@ -57,7 +57,7 @@ class Detector:
             runtime: "torch", "cuda-graphs", "onnxruntime" or "openvino". "auto" is PyTorch on a GPU and for MMRotate's
                 heads, and otherwise OpenVINO.
             device: A PyTorch device. By default CUDA, where there is one and PyTorch runs the model.
-            precision: "float32", "bfloat16" or "float16", for the convolutions. Boxes and attention stay in float32.
+            precision: "float32", "bfloat16" or "float16", for the convolutions. Boxes stay in float32.
             config: A config file that you trust, which then builds the model and its test pipeline.
         """
         # OpenMMLab prints and warns about optional packages as it is imported.
@@ -105,6 +105,7 @@ class Detector:
         tile: int | None = None,
         overlap: int | None = None,
         batch: int | None = None,
+        area: Any = None,
     ) -> Result:
         """Find the objects in one image. One that is found under two classes is reported under the better.
 
@@ -118,8 +119,10 @@ class Detector:
                 the scale of training.
             overlap: Pixels that neighbouring windows share; a quarter of `tile` by default.
             batch: Windows per forward pass.
+            area: A shapely polygon in the image's pixels. Only the objects that are centred in it are looked for.
         """
         tiling, bands = self.check(score_thr, tile, overlap, batch), self.info.bands if bands is None else bands
+        tiling = replace(tiling, area=area)
         if isinstance(image, np.ndarray):
             raster = ArrayRaster(image, bands)
             raster.stretch = self.info.stretch
