@@ -60,3 +60,20 @@ def test_a_second_load_finds_the_same_boxes_with_no_openmmlab_and_a_changed_file
     contents["meta"]["dataset_meta"]["classes"] = ("a", "b")
     torch.save(contents, path)
     assert Detector.load(path, precision="float32").classes == ("a", "b")
+
+
+def test_a_users_own_layer_is_never_cached(saved, store, monkeypatch):
+    path, image = saved("yolov8-n_nwpu"), np.full((96, 96, 3), 99, np.uint8)
+    opened = building.open_checkpoint(path)
+
+    class Own(torch.nn.Sequential):
+        def forward(self, x):
+            return super().forward(x) + self.shift
+
+    towers = opened[0].bbox_head.class_towers
+    towers[0] = Own(*towers[0])
+    monkeypatch.setattr(building, "open_checkpoint", lambda *_: opened)
+    best = []
+    for Own.shift in (5, 7):
+        best.append(Detector.load(path, runtime="onnxruntime")(image, 0).scores.max())
+    assert best[1] > 2 * best[0]

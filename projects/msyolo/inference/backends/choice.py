@@ -24,6 +24,8 @@ from .yolo import YOLOBackend
 RUNTIMES = ("auto", "torch", "cuda-graphs", "onnxruntime", "openvino")
 PRECISIONS = ("auto", "float32", "bfloat16", "float16")
 _IN_TORCH = ("torch", "cuda-graphs")
+_SETTLED = {"msyolo", "torch"}
+"""The packages that the cache's key covers. A user's own layer may change between two runs."""
 
 
 def export_backend(
@@ -48,7 +50,8 @@ def cached_backend(
         from msyolo.export.graph import YOLOFunction, to_onnx
 
         model, info, _ = opened()
-        if not _runs_as_graph(model, runtime):
+        packages = {type(module).__module__.partition(".")[0] for module in model.modules()}
+        if not (_runs_as_graph(model, runtime) and packages <= _SETTLED):
             return b""
         function = YOLOFunction(model)
         header = [info.to_dict(), asdict(function.padding), asdict(model.bbox_head.suppression)]
