@@ -3,7 +3,14 @@
 import argparse
 from functools import partial
 
-from msyolo.cli import add_bands_argument, add_config_argument, add_tile_argument, as_tool, positive
+from msyolo.cli import (
+    add_bands_argument,
+    add_config_argument,
+    add_stretch_argument,
+    add_tile_argument,
+    as_tool,
+    positive,
+)
 from msyolo.defaults import SCORE_THR
 from msyolo.weights import SHIPPED
 
@@ -17,6 +24,7 @@ def main() -> None:
         "--score-thr", metavar="X", type=float, default=SCORE_THR, help="the lowest score; default: %(default)s"
     )
     add_bands_argument(parser)
+    add_stretch_argument(parser)
     add_tile_argument(parser)
     parser.add_argument("--overlap", metavar="PX", type=int, help="between windows; default: a quarter of their side")
     parser.add_argument("--batch", metavar="N", type=positive, help="windows per forward pass")
@@ -28,8 +36,6 @@ def main() -> None:
     parser.add_argument("--precision", choices=["auto", "float32", "bfloat16", "float16"], default="auto")
     add_config_argument(parser)
     arguments = vars(parser.parse_args())
-    if arguments["bands"] and len(arguments["bands"]) not in (1, 3):
-        parser.error("--bands takes one band or three, as in --bands 3 2 1")
     with as_tool(stack=False):
         from msyolo.inference.detector import Detector
         from msyolo.inference.files import predict_files

@@ -2,7 +2,15 @@
 
 import argparse
 
-from msyolo.cli import add_bands_argument, add_run_arguments, as_tool, positive, run_arguments, seed
+from msyolo.cli import (
+    add_bands_argument,
+    add_run_arguments,
+    add_stretch_argument,
+    as_tool,
+    positive,
+    run_arguments,
+    seed,
+)
 from msyolo.weights import SHIPPED
 
 
@@ -12,6 +20,7 @@ def main() -> None:
     add_run_arguments(parser)
     parser.add_argument("--weights", metavar="FILE", help=f"fine-tune a checkpoint, or {', '.join(SHIPPED)}")
     add_bands_argument(parser)
+    add_stretch_argument(parser)
     parser.add_argument("--epochs", metavar="N", type=positive, help="rescales the schedule; under 100, a short recipe")
     parser.add_argument("--batch", metavar="N", type=positive, help="images per step and process")
     parser.add_argument("--seed", metavar="N", type=seed, help="default: the config's")

@@ -39,7 +39,16 @@ def add_tile_argument(parser: argparse.ArgumentParser) -> None:
 
 
 def add_bands_argument(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--bands", metavar="N", nargs="+", type=positive, help="one, or red, green and blue, from 1")
+    parser.add_argument("--bands", metavar="N", nargs="+", type=positive, help="the bands to read, counted from 1")
+
+
+def _word_or_number(text: str) -> str | float:
+    return text if text.isalpha() else float(text)
+
+
+def add_stretch_argument(parser: argparse.ArgumentParser) -> None:
+    kinds = "linear, amplitude, power or decibels, and/or the LOW HIGH values that become black and white"
+    parser.add_argument("--stretch", metavar="X", nargs="+", type=_word_or_number, help=kinds)
 
 
 def add_config_argument(parser: argparse.ArgumentParser) -> None:

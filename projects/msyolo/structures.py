@@ -1,5 +1,6 @@
 """The records that every layer shares: labelled objects, detections, and what a model says of itself."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any, Self
@@ -9,6 +10,41 @@ import numpy as np
 from msyolo.errors import UserError
 
 MAX_IMGSZ = 8192
+MAX_BANDS = 512  # OpenCV's limit
+
+STRETCH_KINDS = ("linear", "amplitude", "power", "decibels")
+Stretch = tuple[Any, ...]
+"""A kind, limits, or a kind and then limits. Limits are the values that become 0 and 255: one pair, or one for each
+band. With none, each image's own are measured. Only "linear" and "amplitude" change 8-bit images too."""
+
+_STRETCH_RULE = f"one of {', '.join(STRETCH_KINDS)}, or pairs of a low and a higher value, or both"
+
+
+def _is_stretch(stretch: Any) -> bool:
+    if not (isinstance(stretch, tuple) and stretch):
+        return False
+    limits = stretch[1:] if stretch[0] in STRETCH_KINDS else stretch
+    pairs = zip(limits[::2], limits[1::2], strict=False)
+    return _all(limits, int | float) and len(limits) % 2 == 0 and all(-math.inf < a < b < math.inf for a, b in pairs)
+
+
+def checked_stretch(given: Any) -> Stretch | None:
+    """A user's word or list as a `Stretch`."""
+    stretch = tuple(given) if isinstance(given, list | tuple) else (given,)
+    if given is not None and not _is_stretch(stretch):
+        raise UserError(f"The stretch must be {_STRETCH_RULE}, not {given!r:.80}.")
+    return None if given is None else stretch
+
+
+def overruling_stretch(given: Any) -> Stretch | None:
+    """As `checked_stretch`, where bare limits hold for 8-bit images too."""
+    stretch = checked_stretch(given)
+    return stretch if stretch is None or stretch[0] in STRETCH_KINDS else ("linear", *stretch)
+
+
+def channels_for(bands: Sequence[int] | None) -> int:
+    """The width of a network's input. One band is repeated three times, so that it suits any pretrained stem."""
+    return len(bands) if bands and len(bands) > 1 else 3
 
 
 @dataclass(frozen=True)
@@ -54,7 +90,7 @@ class ModelInfo:
         pad: The grey with which a window is then padded to that box, if it is.
         own_steps: Steps of the test pipeline that the entries above cannot express, so that only its config runs it.
         bands: Those that it was trained on, counted from 1. None leaves the choice to each file's colours.
-        stretch: The values that became 0 and 255 in images of over 8 bits. None takes each image's own percentiles.
+        stretch: That of training. None, as after training on 8-bit images, lets each image's own values decide.
         trained_on: The `short_digest` of each image that it, or the weights that it started from, was trained on.
     """
 
@@ -68,12 +104,12 @@ class ModelInfo:
     pad: int | None = None
     own_steps: tuple[str, ...] = ()
     bands: tuple[int, ...] | None = None
-    stretch: tuple[float, float] | None = None
+    stretch: Stretch | None = None
     trained_on: tuple[str, ...] = field(default=(), repr=False)
 
     def __post_init__(self) -> None:
         """The values come from files and from users."""
-        stretch = self.stretch
+        bands = self.bands
         rules = {
             "classes": ("a list of class names", self.classes and _all(self.classes, str)),
             "imgsz": (f"a whole number from 32 to {MAX_IMGSZ}", _within(self.imgsz, 32, MAX_IMGSZ)),
@@ -84,11 +120,8 @@ class ModelInfo:
             "aspect": ("from 1/32 to 32", isinstance(self.aspect, float) and 1 / 32 <= self.aspect <= 32),
             "pad": ("a grey from 0 to 255", self.pad is None or _within(self.pad, 0, 255)),
             "own_steps": ("a list of names", _all(self.own_steps, str)),
-            "bands": ("a list of band numbers", self.bands is None or _all(self.bands, int)),
-            "stretch": (
-                "a low and a higher value",
-                stretch is None or (_all(stretch, int | float) and len(stretch) == 2 and stretch[0] < stretch[1]),
-            ),
+            "bands": ("a list of band numbers", bands is None or (_all(bands, int) and len(bands) <= MAX_BANDS)),
+            "stretch": (_STRETCH_RULE, self.stretch is None or _is_stretch(self.stretch)),
             "trained_on": ("a list of digests", _all(self.trained_on, str)),
         }
         for name, (expected, holds) in rules.items():
@@ -105,6 +138,10 @@ class ModelInfo:
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
+
+    @property
+    def channels(self) -> int:
+        return channels_for(self.bands)
 
     def resized(self, imgsz: int | None) -> Self:
         if imgsz is None:

@@ -79,7 +79,7 @@ def test_decibels_with_fill(tmp_path, fill):
     values = -noise(1, "float32") / 100
     values[:, :40] = fill
     pixels = read_image(write(tmp_path / "a.tif", values, nodata=fill if -np.inf < fill < 0 else None))
-    np.testing.assert_allclose(pixels[40:, :, :1], stretched(values[:, 40:], values[:, 40:]), atol=0.51)
+    np.testing.assert_allclose(pixels[40:, :, 0], 255 * 10 ** (values[0, 40:] / 20), atol=1)
     assert not pixels[:40].any()
 
 
@@ -109,11 +109,11 @@ def test_a_target_that_the_sample_misses_stays_visible(monkeypatch):
 def test_bands_follow_the_colours_or_the_choice(tmp_path):
     values = noise(4, "uint8", 256)
     path = write(tmp_path / "a.tif", values, ["blue", "green", "red", "undefined"], photometric="minisblack")
-    for bands, bgr in [(None, [0, 1, 2]), ([4, 3, 2], [1, 2, 3]), ([2], [1, 1, 1])]:
+    for bands, bgr in [(None, [0, 1, 2]), ([4, 3, 2], [1, 2, 3]), ([2], [1, 1, 1]), ([4, 1], [0, 3])]:
         with open_image(path, bands) as scene:
             np.testing.assert_array_equal(scene.read(), values[bgr].transpose(1, 2, 0))
-    for bands in ([0], [5], [1, 2]):
-        with pytest.raises(UserError, match=r"a\.tif: choose one or three bands from 1 to 4"), open_image(path, bands):
+    for bands in ([0], [5], []):
+        with pytest.raises(UserError, match=r"a\.tif: it has bands 1 to 4"), open_image(path, bands):
             pass
 
 
@@ -121,6 +121,7 @@ def test_bands_follow_the_colours_or_the_choice(tmp_path):
 def test_each_way_to_mark_no_data_in_eight_bits(tmp_path, kind):
     values, path = noise(4, "uint8", 255), tmp_path / "a"
     values[:3, :30], values[3, :30] = 255, 0
+    values[3, 35:] = 255
     values[0, 50] = 255  # one band alone at the no-data value is still data
     if kind == "png":
         Image.fromarray(values.transpose(1, 2, 0)).save(path, "PNG")

@@ -305,7 +305,7 @@ def test_a_folder_is_searched_through_links_but_not_for_earlier_results(detect, 
     (home / "loop").symlink_to(home)
     predict_files(lambda: detect, [str(home)], home / "first", score_thr=0.25)
     assert (home / "first/a.jpg").exists()
-    assert find_inputs([str(home), "~/home/[fl]i*/*"]) == ([home / "linked/a.png"], [])
+    assert find_inputs([str(home), "~/home/[fl]i*/*"])[:2] == ([home / "linked/a.png"], [])
 
 
 def test_a_folder_that_cannot_be_listed_is_reported(detect, tmp_path, monkeypatch, capsys):

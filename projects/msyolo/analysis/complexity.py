@@ -12,7 +12,9 @@ from torch.utils._pytree import tree_leaves
 from torch.utils.flop_counter import FlopCounterMode, conv_flop_count
 
 from msyolo.defaults import SCORE_THR
+from msyolo.imagery.bands import repeated
 from msyolo.inference.backends.openmmlab import OpenMMLabBackend
+from msyolo.models.stems import input_channels
 from msyolo.nn import count_parameters
 
 
@@ -57,4 +59,5 @@ def count(model: torch.nn.Module, predict: Callable[[], Any]) -> dict[str, float
 def complexity(model: torch.nn.Module, image: np.ndarray, imgsz: int) -> dict[str, float]:
     """The counts of an OpenMMLab detector in plain PyTorch, on a BGR `image` scaled to `imgsz` x `imgsz`."""
     backend = OpenMMLabBackend(model, torch.device("cpu"))
+    image = repeated(image, input_channels(model))
     return count(model, lambda: backend(cv2.resize(image, (imgsz, imgsz))[None], SCORE_THR))

@@ -17,6 +17,7 @@ from torch import Tensor, nn
 from msyolo.checkpoint.building import load_model
 from msyolo.errors import UserError
 from msyolo.files import replacing
+from msyolo.imagery.bands import viewable
 from msyolo.imagery.images import open_image
 from msyolo.imagery.scaling import network_input, padded
 from msyolo.nn import WaveletTransform, WTConv
@@ -38,7 +39,10 @@ def explain(checkpoint: str, image: str, out: str, bands: Sequence[int] | None =
         pixels = raster.read([*corner, *corner + crop])
     pixels, _ = network_input(pixels if tiling.is_whole(*size) else padded(pixels, tiling.side, tiling.side), info)
     basis = next((part.basis for part in model.modules() if isinstance(part, WaveletTransform)), "haar")
-    figures = {"subbands.png": subbands_figure(pixels, basis), "receptive_field.png": field_figure(model, pixels)}
+    figures = {
+        "subbands.png": subbands_figure(viewable(pixels), basis),
+        "receptive_field.png": field_figure(model, pixels),
+    }
     Path(out).mkdir(parents=True, exist_ok=True)
     for name, figure in figures.items():
         with replacing(Path(out, name)) as file:

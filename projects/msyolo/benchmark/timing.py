@@ -11,6 +11,7 @@ import torch
 from msyolo.defaults import SCORE_THR
 from msyolo.engine.optim.precision import fast_dtype
 from msyolo.formats import Sample
+from msyolo.imagery.bands import repeated
 from msyolo.imagery.images import open_image
 from msyolo.inference.detector import Detector
 
@@ -53,7 +54,9 @@ def now_ms() -> float:
 def run_stages(detector: Detector, images: Sequence[np.ndarray]) -> dict[str, float]:
     """A `Staged` call, on squares that are scaled whole."""
     backend, marks = detector.backend, [now_ms()]
-    inputs = backend.preprocess(np.stack([detector.to_input(image)[0] for image in images]))
+    inputs = backend.preprocess(
+        np.stack([repeated(detector.to_input(image)[0], detector.info.channels) for image in images])
+    )
     marks.append(now_ms())
     outputs = backend.network(inputs, SCORE_THR)
     marks.append(now_ms())

@@ -9,10 +9,11 @@ from mmengine import Config
 from mmengine.registry import MODELS, DefaultScope
 from torch import Tensor
 
+from msyolo.config.channels import set_channels
 from msyolo.config.editing import load_config, miscounting_head, nested, scope_of, set_input_size, set_num_classes
 from msyolo.config.sizing import sizing
 from msyolo.errors import UserError
-from msyolo.structures import ModelInfo
+from msyolo.structures import ModelInfo, channels_for
 from msyolo.weights import locate
 
 from .file import model_info, read_checkpoint, recorded
@@ -42,10 +43,12 @@ def config_info(cfg: Config, known: Mapping[str, Any] | None = None) -> ModelInf
 
 
 def fit_config(cfg: Config, checkpoint: Mapping[str, Any], imgsz: int | None = None) -> Config:
-    """Give `cfg` the checkpoint's number of classes, and its input size or else `imgsz`."""
+    """Give `cfg` the checkpoint's numbers of classes and bands, and its input size or else `imgsz`."""
     known = recorded(checkpoint["meta"])
     if known.get("classes"):
         set_num_classes(cfg, len(known["classes"]))
+    if known.get("bands"):
+        set_channels(cfg, channels_for(known["bands"]))
     if imgsz or ("imgsz" in known and "imgsz" in sizing(cfg)):
         set_input_size(cfg, imgsz or known["imgsz"], ("val_dataloader", "test_dataloader"))
     return cfg

@@ -13,7 +13,8 @@ from msyolo.registry import TRANSFORMS
 class RandomHSV(BaseTransform):
     """Turn the hue by up to `hue` of the circle, and multiply saturation and value by up to 1 +- their gains.
 
-    MMDetection's HSV transform adds offsets instead, which would tint a grey SAR image.
+    MMDetection's HSV transform adds offsets instead, which would tint a grey SAR image. Other than three
+    channels have no hue, and get only the gain of the value.
     """
 
     def __init__(self, hue: float = 0.015, saturation: float = 0.7, value: float = 0.4) -> None:
@@ -22,6 +23,9 @@ class RandomHSV(BaseTransform):
     def transform(self, results: dict[str, Any]) -> dict[str, Any]:
         hue, saturation, value = np.random.uniform(-1, 1, 3) * self.gains
         levels = np.arange(256)
+        if results["img"].shape[2] != 3:
+            results["img"] = cv2.LUT(results["img"], (levels * (1 + value)).clip(0, 255).round().astype(np.uint8))
+            return results
         table = np.stack([np.rint(levels + 180 * hue) % 180, levels * (1 + saturation), levels * (1 + value)], 1)
         hsv = cv2.LUT(
             cv2.cvtColor(results["img"], cv2.COLOR_BGR2HSV), table.clip(0, 255).round().astype(np.uint8)[None]

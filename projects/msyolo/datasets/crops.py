@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from msyolo.files import locked, replacing
 from msyolo.imagery.images import open_image
 from msyolo.imagery.raster import ArrayRaster, Raster, Window
+from msyolo.structures import channels_for
 from msyolo.tiling.cutting import read_tile
 
 
@@ -26,7 +27,7 @@ class Crop:
 
 
 class RecordReader:
-    """Reads a record's image, or its crop, as (H, W, 3) BGR. The latest image stays open for the crops that follow."""
+    """Reads a record's image, or its crop, as (H, W, channels). The latest image stays open for further crops."""
 
     def __init__(self) -> None:
         self._files = ExitStack()
@@ -59,12 +60,17 @@ def _decoded(record: Mapping[str, Any], cache_dir: Path) -> Raster:
         with locked(copy.with_suffix(".lock")):
             if not copy.exists():
                 _write_copy(record, copy)
-    return ArrayRaster(np.load(copy, mmap_mode="r"), bands=(3, 2, 1))
+    pixels = np.load(copy, mmap_mode="r")
+    return ArrayRaster(pixels, bands=range(pixels.shape[2], 0, -1))
 
 
 def _write_copy(record: Mapping[str, Any], copy: Path) -> None:
     with _opened(record) as scene, replacing(copy) as partial, partial.open("wb") as file:
-        header = {"descr": "|u1", "fortran_order": False, "shape": (scene.height, scene.width, 3)}
+        header = {
+            "descr": "|u1",
+            "fortran_order": False,
+            "shape": (scene.height, scene.width, channels_for(scene.bands)),
+        }
         np.lib.format.write_array_header_1_0(file, header)
         for strip in scene.strips():
             file.write(strip.tobytes())

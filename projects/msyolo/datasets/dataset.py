@@ -44,8 +44,9 @@ class FolderDataset(BaseDataset):
         tile: Cut each image into overlapping tiles of this many of its own pixels, or 0 to keep images whole. By
             default, `msyolo.tiling.rule` decides.
         keep_copies: Whether to train on images that are copies of val or test images.
-        bands: One band, or those for red, green and blue, counted from 1. By default each file's colours decide.
-        stretch: The values that become 0 and 255 in images of over 8 bits. By default, each image's percentiles.
+        bands: Those to read, counted from 1. By default, the one or three that make a picture of each file.
+        stretch: A `msyolo.structures.Stretch`. By default, each image's own values decide. `tools/train.py` fills in
+            these two from the training images.
         upright: Whether to learn the upright boxes that a COCO file gives beside its polygons.
         cache_dir: Where to keep the decoded scenes, if their tiles are read in random order.
         source: The folder, if it has been read already.
@@ -61,7 +62,7 @@ class FolderDataset(BaseDataset):
         tile: int | None = None,
         keep_copies: bool = False,
         bands: Sequence[int] | None = None,
-        stretch: Sequence[float] | None = None,
+        stretch: Sequence[str | float] | None = None,
         upright: bool = False,
         cache_dir: str | None = None,
         source: Dataset | None = None,

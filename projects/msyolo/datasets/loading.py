@@ -22,7 +22,7 @@ from .crops import RecordReader
 
 @TRANSFORMS.register_module()
 class LoadSample(BaseTransform):
-    """Load an image (BGR) and its `qbox` labels, both scaled so that the longer side is `size`.
+    """Load an image (BGR, or bands in reverse) and its `qbox` labels, both scaled so that the longer side is `size`.
 
     A tile of a scene is read from its window, and padded to a square so that it keeps the scale of the other tiles.
 

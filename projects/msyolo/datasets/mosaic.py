@@ -80,7 +80,7 @@ class MosaicAffine(BaseTransform):
         linear = cv2.getRotationMatrix2D((0, 0), turn, zoom)[:, :2]
         centre = (0.5 + np.random.uniform(-1, 1, 2) * self.translate) * self.size
 
-        canvas = np.full((self.size, self.size, 3), GREY, np.uint8)
+        canvas = np.full((self.size, self.size, results["img"].shape[2]), GREY, np.uint8)
         moved = []
         for tile, origin in zip(tiles, origins, strict=True):
             shift = linear @ origin + centre

@@ -70,10 +70,8 @@ def detect_scenes(
 
 def _rasters(detector: Detector, scenes: Sequence[Scene]) -> Iterator[Raster]:
     for scene in scenes:
-        # Tiles on disk hold the bands and stretch that they were cut with.
-        options = (None, None) if scene.tiles else (detector.info.bands, detector.info.stretch)
         for file in scene.files:
-            with open_image(file.image, *options) as raster:
+            with open_image(file.image, detector.info.bands, detector.info.stretch) as raster:
                 yield raster
 
 

@@ -24,7 +24,9 @@ from msyolo.config.recipes import apply_recipe, recipe_for_weights
 from msyolo.datasets.selection import TrainingSet, scenes_to_score
 from msyolo.errors import UserError
 from msyolo.formats import Dataset, quick_check, read_dataset
+from msyolo.structures import overruling_stretch
 
+from .pixels import settle_pixels
 from .resuming import keep_images
 
 _RECIPE_OPTIONS = ("recipe", "train_cfg.max_epochs", "load_from")
@@ -49,6 +51,7 @@ def plan_training(
     bands: Sequence[int] | None = None,
     tile: int | None = None,
     stopped: Mapping[str, Any] | None = None,
+    stretch: Sequence[str | float] | str | None = None,
 ) -> Plan:
     """The arguments are those of `train`. `stopped` is the `meta` of a run to resume."""
     cfg = config if isinstance(config, Config) else load_config(config)
@@ -82,7 +85,8 @@ def plan_training(
     if amp is not None:
         cfg.optim_wrapper.pop("loss_scale", None)
         cfg.optim_wrapper.update(type="msyolo.AutoAmpOptimWrapper", dtype=None if amp else "float32")
-    if chosen := {key: value for key, value in (("bands", bands), ("tile", tile)) if value is not None}:
+    given = {"bands": bands, "stretch": overruling_stretch(stretch), "tile": tile}
+    if chosen := {key: value for key, value in given.items() if value is not None}:
         if innermost(cfg.train_dataloader).type != DATASET:
             raise UserError(f"--{next(iter(chosen))} needs --data PATH with this config.")
         innermost(cfg.train_dataloader).update(chosen)
@@ -91,6 +95,7 @@ def plan_training(
     merge_options(cfg, options)
     keep_images(cfg, stopped or {})
     images, notes = _check_data(cfg, folder, learned.get("trained_on", ()))
+    notes += settle_pixels(cfg, images.samples, learned, bool(stopped)) if images else []
     return Plan(cfg, [*filter(None, [recipe]), *notes], images)
 
 

@@ -23,6 +23,7 @@ from msyolo.config.editing import check_num_classes, nested
 from msyolo.errors import UserError
 from msyolo.formats import Dataset
 from msyolo.formats.reader import absolute
+from msyolo.models.stems import fit_stem, fit_stem_on_load
 from msyolo.nn.layout import channels_last
 from msyolo.nn.winograd import use_winograd
 
@@ -60,6 +61,7 @@ class Runner(BaseRunner):
     def wrap_model(self, model_wrapper_cfg: dict[str, Any] | None, model: nn.Module) -> nn.Module:
         channels_last(model)
         use_winograd(model)
+        fit_stem_on_load(model)
         if self.distributed and get_device() == "cpu":
             return wrap_on_cpu(model, self.cfg.get("find_unused_parameters", False))
         return super().wrap_model(model_wrapper_cfg, model)
@@ -116,6 +118,7 @@ class Runner(BaseRunner):
             check_fit(model, checkpoint["state_dict"], filename)
         else:
             check_num_classes(self.cfg, metainfo["classes"])
+            fit_stem(model, checkpoint["state_dict"])
             weights, notes = starting_weights(self.cfg, model.state_dict(), metainfo["classes"], checkpoint, filename)
             checkpoint["state_dict"] = weights
             announce(self.logger, "\n".join(notes))

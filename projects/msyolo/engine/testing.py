@@ -20,6 +20,7 @@ from msyolo.evaluation.report import METRICS, PREDICTIONS, SUBMISSION, write_rep
 from msyolo.evaluation.results import split_notes
 from msyolo.files import LOCK, check_outside, locked
 from msyolo.formats import Dataset, read_dataset
+from msyolo.imagery.images import open_image
 from msyolo.inference.backends.openmmlab import scoring_threshold
 from msyolo.inference.detector import Detector
 from msyolo.weights import SHIPPED, locate
@@ -71,6 +72,8 @@ def test(
     tiling, on_tiles = tiling_for(detector, scenes, dataset.get("tile") if tile is None else tile)
     sized = "" if info.resize == "none" else f" at {info.imgsz} px"
     notes = [f"Data: {folder.root} ({folder.format}), {split} split, {len(scenes)} images{sized}."]
+    with open_image(scenes[0].files[0].image, info.bands, info.stretch) as first:
+        notes += first.notes()
     if not classes:
         notes.append(f"The checkpoint does not name its classes, so they are taken as: {', '.join(folder.classes)}.")
     _say(*notes, *on_leaks, *on_tiles, *split_notes(folder, split))

@@ -40,6 +40,7 @@ def train(
     weights: str | Path | None = None,
     bands: Sequence[int] | None = None,
     tile: int | None = None,
+    stretch: Sequence[str | float] | str | None = None,
 ) -> Path:
     """Train the model of `config`, and return the path of its checkpoint."""
     cfg, options = load_config(config), cfg_options or {}
@@ -47,7 +48,7 @@ def train(
     last = Path(work_dir or cfg.get("work_dir") or Path("work_dirs", Path(config).stem), LAST)
     resume = resume or cfg.get("resume", False)
     stopped = stopped_run(cfg, last) if resume else None
-    plan = plan_training(cfg, data, imgsz, epochs, batch, seed, amp, options, weights, bands, tile, stopped)
+    plan = plan_training(cfg, data, imgsz, epochs, batch, seed, amp, options, weights, bands, tile, stopped, stretch)
     if plan.images and not stopped:
         _check_hold_out(plan.images)
     cfg.update(launcher=launcher, work_dir=str(last.parent))
@@ -55,7 +56,7 @@ def train(
     cache = last.with_name(_SCENE_CACHE)
     if plan.images and not all(plan.images.tiling.is_whole(each.width, each.height) for each in plan.images.samples):
         innermost(cfg.train_dataloader).cache_dir = str(cache)
-        plan.notes.append(f"Until training ends, {cache} holds the decoded scenes, at 3 bytes a pixel.")
+        plan.notes.append(f"Until training ends, {cache} holds the decoded scenes, at a byte a channel.")
 
     def refuse() -> NoReturn:
         raise UserError(f"Another run is training in {last.parent}. Choose a new --work-dir.")

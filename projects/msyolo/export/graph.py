@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from msyolo.errors import UserError
+from msyolo.models.stems import input_channels
 from msyolo.nn.decay_attention import DecayAttention
 from msyolo.nn.folding import fold
 from msyolo.structures import Padding
@@ -20,10 +21,11 @@ INPUTS, OUTPUTS = ("images", "score_thr"), ("boxes", "scores")
 
 
 class YOLOFunction(nn.Module):
-    """RGB images (B, 3, H, W) in [0, 1] and a threshold -> the boxes and scores of `YOLOHead.sparse_forward`.
+    """Images (B, C, H, W) in [0, 1] and a threshold -> the boxes and scores of `YOLOHead.sparse_forward`.
 
     It holds a folded copy of the model, and does the normalising of the model's own preprocessor. A `dense` one gives
-    the same result in shapes that do not depend on the image, as a GPU and edge runtimes need.
+    the same result in shapes that do not depend on the image, as a GPU and edge runtimes need. The channels are
+    red, green and blue, or else the model's bands in their order.
     """
 
     gain: Tensor
@@ -33,9 +35,10 @@ class YOLOFunction(nn.Module):
         super().__init__()
         self.model, self.dense = fold(model, split=not dense), dense
         preprocessor = model.data_preprocessor
-        mean = getattr(preprocessor, "mean", torch.zeros(1)).flatten().expand(3)
-        std = getattr(preprocessor, "std", torch.ones(1)).flatten().expand(3)
-        self.takes_bgr = not preprocessor._channel_conversion
+        self.channels = input_channels(model)
+        mean = getattr(preprocessor, "mean", torch.zeros(1)).flatten().expand(self.channels)
+        std = getattr(preprocessor, "std", torch.ones(1)).flatten().expand(self.channels)
+        self.takes_bgr = not getattr(preprocessor, "flips", preprocessor._channel_conversion)
         self.normalises = bool(mean.any() or (std != 255).any())
         self.register_buffer("gain", (255 / std)[:, None, None])
         self.register_buffer("offset", (-mean / std)[:, None, None])
@@ -88,7 +91,7 @@ def to_onnx(function: YOLOFunction, side: int | None = None) -> onnx.ModelProto:
         with warnings.catch_warnings(action="ignore"):
             torch.onnx.export(
                 function,
-                (torch.zeros(1, 3, side or 64, side or 64), torch.tensor(0.0)),
+                (torch.zeros(1, function.channels, side or 64, side or 64), torch.tensor(0.0)),
                 file,  # type: ignore[arg-type]
                 dynamo=False,
                 opset_version=OPSET,

@@ -64,7 +64,9 @@ def _describe(graph: onnx.ModelProto) -> tuple[ModelInfo, Padding, Suppression]:
     )
     if (count := graph.graph.output[1].type.tensor_type.shape.dim[2].dim_value) != len(info.classes):
         raise UserError(f"it names {len(info.classes)} classes, but the graph scores {count}.")
-    red, green, blue = map(float, json.loads(texts["pad_rgb"]))
+    colour = [float(each) for each in json.loads(texts["pad_rgb"])]
+    if not len(colour) == info.channels == graph.graph.input[0].type.tensor_type.shape.dim[1].dim_value:
+        raise UserError(f"pad_rgb, bands and the graph's input must all be for {info.channels} channels.")
     limits = (int(number(key, 1, 100_000)) for key in ("nms_pre", "max_per_img"))
     suppression = Suppression(bool(json.loads(texts["oriented"])), number("nms_iou", 0, 1), *limits)
-    return info, Padding(int(number("pad_multiple", 1, 2 * MAX_IMGSZ)), [red, green, blue]), suppression
+    return info, Padding(int(number("pad_multiple", 1, 2 * MAX_IMGSZ)), colour), suppression

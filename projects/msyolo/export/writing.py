@@ -74,7 +74,7 @@ def _write_onnx(model: Any, info: ModelInfo, out: Path, static: bool) -> str:
 @torch.no_grad()
 def _differences(graph: bytes, model: Any, function: YOLOFunction, count: int, *size: int) -> tuple[float, float]:
     """The worst box and score against the unfolded model, on `count` images of noise."""
-    noise = torch.rand(count, 3, size[0] // 8, size[0] // 8, generator=torch.Generator().manual_seed(0))
+    noise = torch.rand(count, function.channels, size[0] // 8, size[0] // 8, generator=torch.Generator().manual_seed(0))
     images = F.interpolate(noise, size, mode="bilinear")
     expected = model.bbox_head.dense_forward(model.extract_feat(function.normalise(images)))
     inputs = dict(zip(INPUTS, (images.numpy(), np.array(-1, np.float32)), strict=True))

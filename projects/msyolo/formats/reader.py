@@ -13,7 +13,7 @@ from msyolo.errors import UserError
 from msyolo.formats.areas import within
 from msyolo.formats.classes import Classes
 from msyolo.formats.discovery.layout import UNSPLIT, ImageFiles, Layout, Parse, Size, Splits
-from msyolo.formats.discovery.listing import files_under
+from msyolo.formats.discovery.listing import files_under, passed_over, unread_files
 from msyolo.formats.discovery.recognition import recognise
 from msyolo.formats.discovery.splits import hold_out_by_area, keep_apart, standard_splits
 from msyolo.formats.labels import Ground, Label, are_fractions
@@ -151,6 +151,9 @@ def _warn_of_unused(root: Path, layout: Layout, problems: Problems) -> None:
         if known.isdisjoint([folder, *folder.parents]):
             message = f"images in this folder are in no split, and are left out ({count})."
             problems.warn("Images in no split are left out", folder, None, message)
+    for folder in sorted({item.image.parent for found in layout.splits.values() for item in found}):
+        if unread := [file for file in unread_files(folder) if file not in known]:
+            problems.warn("Files of other types are passed over", folder, None, passed_over(unread))
 
 
 def _usable(labels: list[Label], image: Path, path: Path, problems: Problems) -> list[Label]:

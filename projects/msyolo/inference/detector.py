@@ -20,7 +20,7 @@ from msyolo.imagery.georeference import read_georeference
 from msyolo.imagery.images import open_image
 from msyolo.imagery.raster import ArrayRaster, Raster
 from msyolo.imagery.scaling import Input, network_input
-from msyolo.structures import ModelInfo
+from msyolo.structures import ModelInfo, channels_for, overruling_stretch
 from msyolo.tiling.rule import Tiling
 
 from .backends.base import Backend
@@ -102,6 +102,7 @@ class Detector:
         score_thr: float = SCORE_THR,
         *,
         bands: Sequence[int] | None = None,
+        stretch: Sequence[str | float] | str | None = None,
         tile: int | None = None,
         overlap: int | None = None,
         batch: int | None = None,
@@ -112,21 +113,27 @@ class Detector:
             image: A path, or an RGB array (H, W, 3), which may also be (H, W) or (H, W, bands). Any type but uint8 is
                 stretched, and what a masked array hides is no-data.
             score_thr: The lowest score to keep.
-            bands: One band, or those for red, green and blue, counted from 1. By default those of training, or else
-                the file's colours decide.
+            bands: As many as the model takes, counted from 1. By default those of training, or else the file's colours
+                decide.
+            stretch: A kind such as "decibels", or the values that become 0 and 255, in place of the model's choice.
             tile: The side of a window in the image's pixels, or 0 to scale the image whole. By default, objects keep
                 the scale of training.
             overlap: Pixels that neighbouring windows share; a quarter of `tile` by default.
             batch: Windows per forward pass.
         """
         tiling, bands = self.check(score_thr, tile, overlap, batch), self.info.bands if bands is None else bands
+        stretch = overruling_stretch(stretch) or self.info.stretch
+        if channels_for(bands) != (channels := self.info.channels):
+            raise UserError(
+                f"The model takes {'one band or three' if channels == 3 else f'{channels} bands'}, not {bands}."
+            )
         if isinstance(image, np.ndarray):
             raster = ArrayRaster(image, bands)
-            raster.stretch = self.info.stretch
+            raster.stretch = stretch
             return self._result(raster, tiling, score_thr, batch)
         if not isinstance(image, str | os.PathLike):
             raise UserError(f"The image must be a path or a NumPy array, not {type(image).__name__}.")
-        with open_image(image, bands, self.info.stretch) as opened:
+        with open_image(image, bands, stretch) as opened:
             return _placed(self._result(opened, tiling, score_thr, batch), Path(image))
 
     def check(
@@ -153,7 +160,9 @@ class Detector:
     def _result(self, raster: Raster, tiling: Tiling, score_thr: float, batch: int | None) -> Result:
         (scan,) = self.scan([raster], tiling, score_thr, batch, pictured=True)
         found = one_per_object(scan.merged()) if len(self.classes) > 1 else scan.merged()
-        return Result(found.polygons, found.scores, found.labels, self.classes, scan.size, scan.overview)
+        return Result(
+            found.polygons, found.scores, found.labels, self.classes, scan.size, scan.overview, notes=raster.notes()
+        )
 
 
 def _placed(result: Result, path: Path) -> Result:

@@ -26,6 +26,7 @@ class Result(Detections):
     overview: NDArray[np.uint8] = field(repr=False)  # BGR, as the model saw it; shrunk for a large scene
     georeference: Georeference | None = field(default=None, repr=False)
     georeference_fault: str | None = None  # why the file's georeference is of no use
+    notes: Sequence[str] = ()  # what became of the bands and values
 
     def __len__(self) -> int:
         return len(self.scores)

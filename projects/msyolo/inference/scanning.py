@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from tqdm import tqdm
 
 from msyolo.geometry.tiles import merge_tiles
+from msyolo.imagery.bands import viewable
 from msyolo.imagery.raster import Raster
 from msyolo.imagery.scaling import Input, padded
 from msyolo.structures import Detections
@@ -82,7 +83,7 @@ def _read(
             pixels, valid = raster.read_masked(window.tolist())
             if pixels.any():  # no-data is black
                 if pictured:
-                    scan.paint(window, pixels)
+                    scan.paint(window, viewable(pixels))
                 pixels = pixels if tiling.is_whole(*scan.size) else padded(pixels, tiling.side, tiling.side)
                 yield _Window(scan, place, to_input(pixels), valid)
             elif place == count - 1:

@@ -15,6 +15,7 @@ from torchvision.ops import box_convert
 
 from msyolo.errors import UserError
 from msyolo.geometry import polygon_to_hbox, polygon_to_rbox, to_polygons
+from msyolo.registry import MODELS
 
 _LEAST_ROWS = 64
 
@@ -52,7 +53,7 @@ def pack_objects(samples: Sequence[DetDataSample], oriented: bool, classes: int,
 
 @dataclass(frozen=True)
 class Collate:
-    """A loader's `collate_fn`. It gives BGR "images" (B, 3, H, W), "objects" as `pack_objects`, and "paths"."""
+    """A loader's `collate_fn`. It gives BGR "images" (B, C, H, W), "objects" as `pack_objects`, and "paths"."""
 
     oriented: bool
     classes: int
@@ -74,7 +75,8 @@ class Collate:
     def _pad(self, image: Tensor, height: int, width: int) -> Tensor:
         if image.shape[1:] == (height, width):
             return image
-        canvas = torch.tensor(self.pad_bgr).round().to(image.dtype)[:, None, None].repeat(1, height, width)
+        colour = torch.tensor(self.pad_bgr).round().to(image.dtype).expand(len(image))
+        canvas = colour[:, None, None].repeat(1, height, width)
         canvas[:, : image.shape[1], : image.shape[2]] = image
         return canvas
 
@@ -83,11 +85,23 @@ def image_paths(samples: Sequence[DetDataSample]) -> list[str]:
     return [path for each in samples for path in each.get("mosaic_paths") or [each.get("img_path", "")]]
 
 
+@MODELS.register_module()
 class BatchPreprocessor(DetDataPreprocessor):
-    """MMDetection's preprocessor, which also takes what `Collate` gives, without waiting for the device."""
+    """MMDetection's preprocessor, which also takes what `Collate` gives, without waiting for the device.
+
+    Where `bgr_to_rgb` is set, it `flips` any number of channels. MMDetection's own would keep only three.
+    """
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.flips: bool = self._channel_conversion
+        self._channel_conversion: bool = False
 
     def forward(self, data: dict[str, Any], training: bool = False) -> dict[str, Any]:
         if "objects" not in data:
+            if self.flips:
+                given = self.cast_data(data["inputs"])
+                data = {**data, "inputs": given.flip(1) if isinstance(given, Tensor) else [x.flip(0) for x in given]}
             return super().forward(data, training)
         images, objects = self.upload(data)
         return {"inputs": self.normalise(images), "data_samples": objects}
@@ -96,13 +110,13 @@ class BatchPreprocessor(DetDataPreprocessor):
         return [data[key].to(self.device, non_blocking=True) for key in ("images", "objects")]
 
     def normalise(self, images: Tensor) -> Tensor:
-        """BGR (B, 3, H, W) from 0 to 255 -> the network's input, channels-last."""
-        images = images.flip(1) if self._channel_conversion else images
+        """BGR (B, C, H, W) from 0 to 255 -> the network's input, channels-last."""
+        images = images.flip(1) if self.flips else images
         images = images.to(torch.float32, copy=True, memory_format=torch.channels_last)
         return images.sub_(self.mean).div_(self.std) if self._enable_normalize else images
 
     @property
     def pad_bgr(self) -> list[float]:
-        """The colour, from 0 to 255, that padding has before it is normalised."""
+        """The colour, from 0 to 255, that padding has before it is normalised. One value stands for all channels."""
         colour = self.pad_value * self.std + self.mean if self._enable_normalize else torch.tensor(self.pad_value)
-        return colour.flatten().expand(3).tolist()[:: -1 if self._channel_conversion else 1]
+        return colour.flatten().tolist()[:: -1 if self.flips else 1]

@@ -115,5 +115,5 @@ def show_only(pixels: NDArray[Any], area: shapely.Geometry | None, scale: float 
 
 
 def read_tile(raster: Raster, window: Window, size: int, scale: float = 1) -> NDArray[np.uint8]:
-    """A window, scaled, as (size, size, 3) BGR. It is padded at the right and bottom where the scene is smaller."""
+    """A window, scaled, as (size, size, channels). It is padded at the right and bottom where the scene is smaller."""
     return padded(scaled(raster.read(window), scale), size, size)

@@ -10,6 +10,9 @@ from pathlib import Path
 from typing import Any
 
 import cv2
+import numpy as np
+from rasterio.enums import ColorInterp
+from rasterio.io import MemoryFile
 from tqdm.contrib.concurrent import thread_map
 
 from msyolo.errors import UserError
@@ -17,8 +20,11 @@ from msyolo.files import check_outside
 from msyolo.formats.labels import FIRST_PIXEL
 from msyolo.formats.parsers.dota import line_of
 from msyolo.formats.records import MANIFEST, Dataset, Sample
+from msyolo.imagery.bands import data_bands
+from msyolo.imagery.gdal import unplaced
 from msyolo.imagery.images import open_image
 from msyolo.imagery.raster import Raster
+from msyolo.imagery.scaling import scaled
 
 from .cutting import Tile, cut_scene, read_tile, show_only
 from .rule import check_overlap, default_overlap
@@ -76,8 +82,8 @@ def write_tile(
 ) -> None:
     """Write a tile of `raster` into a split's `folder`, in DOTA's layout."""
     (folder / "images").mkdir(parents=True, exist_ok=True)
-    _, encoded = cv2.imencode(".png", show_only(read_tile(raster, tile.window, size, scale), tile.area, scale))
-    (folder / "images" / f"{tile.name}.png").write_bytes(encoded.tobytes())
+    suffix, encoded = _encoded(raster, tile, size, scale)
+    (folder / "images" / f"{tile.name}{suffix}").write_bytes(encoded)
     if labelled:
         text = "".join(
             line_of(polygon.flat, classes[label], difficulty)
@@ -86,6 +92,31 @@ def write_tile(
         )
         (folder / "labelTxt").mkdir(exist_ok=True)
         (folder / "labelTxt" / f"{tile.name}.txt").write_text(text, encoding="utf-8")
+
+
+def _encoded(raster: Raster, tile: Tile, size: int, scale: float) -> tuple[str, bytes]:
+    """A PNG of an ordinary picture. Any other keeps its bands and values in a TIFF, for training to choose from."""
+    bands = data_bands(raster.colours)
+    if raster.dtype == np.uint8 and bands in ([1], [1, 2, 3]):
+        pixels = show_only(read_tile(raster, tile.window, size, scale), tile.area, scale)
+        return ".png", cv2.imencode(".png", pixels)[1].tobytes()
+    raster.choose(sorted(bands))
+    if raster.dtype == np.uint8:
+        values = show_only(read_tile(raster, tile.window, size, scale), tile.area, scale)[..., ::-1]
+    else:
+        stored, shown = raster.layers(tile.window)
+        part = np.atleast_3d(
+            scaled(np.where(True if shown is None else shown, stored, np.nan).astype(np.float32), scale)
+        )
+        values = np.full((size, size, len(bands)), np.nan, np.float32)
+        values[: part.shape[0], : part.shape[1]] = part[:size, :size]
+        values[~show_only(np.ones((size, size, 1), bool), tile.area, scale)[..., 0]] = np.nan
+    profile = {"width": size, "height": size, "count": len(bands), "dtype": values.dtype, "photometric": "minisblack"}
+    with MemoryFile() as memory:
+        with unplaced(), memory.open("GTiff", compress="deflate", **profile) as file:
+            file.colorinterp = [ColorInterp[raster.colours[band - 1] or "undefined"] for band in sorted(bands)]
+            file.write(np.moveaxis(values[..., : len(bands)], -1, 0))
+        return ".tif", memory.read()
 
 
 def _write_scene(

@@ -1,11 +1,18 @@
 """Listing folders, in sorted order and without hidden files such as the `._*` twins that macOS writes."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
-from msyolo.formats.text import fold
+from msyolo.formats.text import fold, some
 from msyolo.imagery.images import IMAGE_SUFFIXES
+
+# Labels, descriptions and what a GIS or a file manager keeps beside them.
+_NO_RASTERS = (
+    *(".txt", ".xml", ".json", ".yaml", ".yml", ".csv", ".md", ".cache", ".db", ".ini", ".names"),
+    *(".geojson", ".gpkg", ".gpkg-shm", ".gpkg-wal", ".shp", ".shx", ".dbf", ".prj", ".cpg", ".qix", ".qmd", ".qgz"),
+    *(".ovr", ".msk", ".wld", ".tfw", ".pgw", ".jgw", ".j2w"),
+)
 
 
 def _scan(folder: Path | None) -> list[os.DirEntry[str]]:
@@ -60,3 +67,18 @@ def files_beside_images(folder: Path | None, suffix: str) -> Iterator[Path]:
     if folder is not None and (found := names(folder, suffix)):
         images = {fold(stem(name)) for name in names(folder, IMAGE_SUFFIXES)}
         yield from (folder / name for name in found if fold(stem(name)) in images)
+
+
+def unread_files(folder: Path) -> list[Path]:
+    """The files of a folder that end neither as the images that we read, nor as labels or sidecars."""
+    files = (entry.name for entry in _scan(folder) if entry.is_file())
+    return [folder / name for name in sorted(files) if not name.lower().endswith((*IMAGE_SUFFIXES, *_NO_RASTERS))]
+
+
+def passed_over(files: Collection[Path]) -> str:
+    """One sentence, with the first few files of each ending."""
+    by_ending: dict[str, list[str]] = {}
+    for file in files:
+        by_ending.setdefault(file.suffix.lower(), []).append(file.name)
+    listed = "; ".join(some(group) for group in by_ending.values())
+    return f"files that are not read as images are passed over ({len(files):,}): {listed}."

@@ -9,7 +9,9 @@ from msyolo.structures import Detections
 
 
 class Backend(ABC):
-    """From BGR images (B, H, W, 3) at their final scale to the detections in each. The stages can be timed apart.
+    """From images (B, H, W, C) at their final scale to the detections in each. The stages can be timed apart.
+
+    The channels are BGR, or any other number of bands in reverse.
 
     Attributes:
         runtime: "torch", "onnxruntime" or "openvino".
@@ -27,7 +29,7 @@ class Backend(ABC):
         return self.postprocess(self.network(self.preprocess(images), score_thr), score_thr)
 
     def padded(self, image: np.ndarray) -> np.ndarray:
-        """One image (H, W, 3), grown in a way that changes no result and lets more images share a batch."""
+        """One image (H, W, C), grown in a way that changes no result and lets more images share a batch."""
         return image
 
     @abstractmethod

@@ -20,11 +20,11 @@ class YOLOBackend(Backend):
         self.runtime, self.precision, self.box_width = run.runtime, run.precision, 4 + suppression.oriented
 
     def preprocess(self, images: np.ndarray) -> np.ndarray:
-        """BGR (B, H, W, 3) of uint8 -> padded RGB (B, 3, H, W) in [0, 1]."""
-        count, height, width, _ = images.shape
+        """BGR (B, H, W, C) of uint8 -> padded RGB (B, C, H, W) in [0, 1]."""
+        count, height, width, channels = images.shape
         step = self._padding.pad_multiple
-        batch = np.empty((count, 3, height + -height % step, width + -width % step), np.float32)
-        batch[:, :, height:] = batch[..., width:] = np.reshape(self._padding.pad_rgb, (3, 1, 1))
+        batch = np.empty((count, channels, height + -height % step, width + -width % step), np.float32)
+        batch[:, :, height:] = batch[..., width:] = np.reshape(self._padding.pad_rgb, (-1, 1, 1))
         for image, planes in zip(images, batch, strict=True):
             for band, plane in zip(cv2.split(image)[::-1], planes, strict=True):
                 np.divide(band, np.float32(255), out=plane[:height, :width])
