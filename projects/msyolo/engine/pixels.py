@@ -36,6 +36,8 @@ def settle_pixels(cfg: Config, samples: Sequence[Sample], started: Mapping[str, 
         if max(bands or [1]) > len(colours):
             raise UserError(f"{path}: it has bands 1 to {len(colours)}, but --bands asks for {max(bands)}.")
     name, limits = parts(stretch)
+    if len(limits) not in (0, 1, len(bands or picture_bands(layouts[0]))):
+        raise UserError(f"The stretch has {len(limits)} pairs of values. Give one pair, or one for each band.")
     if deep and not resumed and not len(limits):
         # Weights from 8-bit images know radar as amplitude. From scratch, nothing need be guessed.
         known = None if name or list(started.get("bands") or ()) != list(bands or ()) else started.get("stretch")

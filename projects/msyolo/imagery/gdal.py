@@ -175,7 +175,9 @@ class GdalRaster(Raster):
             inverted = dataset.tags(ns="IMAGE_STRUCTURE").get("MINISWHITE") == "YES"
             self._inverted = inverted and self._types[0].kind == "u" and self._types[0].itemsize > 1
             self._colormap = None
-            if self.colours[0] == "palette" and not self._inverted:
+            if self._inverted:
+                self.colours[0] = "gray"
+            elif self.colours[0] == "palette":
                 self._colormap = np.array(list(dataset.colormap(1).values()), np.uint8)[:, :3]
         self._block_height, self._block_width = self._block_shape
         if self._is_vrt:  # its sources may be in strips

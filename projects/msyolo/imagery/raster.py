@@ -114,21 +114,16 @@ class Raster(ABC):
         return list(filter(None, notes))
 
     def measurable(self, window: Sequence[int]) -> NDArray[np.float64]:
-        """(H, W, bands) with NaN for no-data, and for zero, which may be fill."""
+        """(H, W, bands) with NaN for no-data."""
         return _measurable(*self.layers(window))
 
     def sample(self, count: int) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """(N, bands) as `measurable` gives them, on a grid of up to about `count` pixels; and those to their right."""
         step = math.ceil(math.sqrt(self.width * self.height * self._weight / count))
-        own, beside = zip(*self._scan(step), strict=True)
-        return np.concatenate(own), np.concatenate(beside)
-
-    def extremes(self) -> NDArray[np.float64]:
-        """(bands, 2): the least and the greatest of zero and every value."""
-        found = np.array(
-            [[extreme.reduce(own, initial=0) for extreme in (np.fmin, np.fmax)] for own, _ in self._scan(1)]
-        )
-        return np.stack([found[:, 0].min(0), found[:, 1].max(0)], 1)
+        own, beside = map(np.concatenate, zip(*self._scan(step), strict=True))
+        if (own == 0).any() and (not (own < 0).any() or self._zeros_reach_the_edge):  # they may be fill
+            own[own == 0] = beside[beside == 0] = np.nan
+        return own, beside
 
     def _scan(self, step: int) -> Iterator[tuple[NDArray[np.float64], NDArray[np.float64]]]:
         """`sample` at every `step`th row and column, piece by piece in the order that they are stored."""
@@ -162,7 +157,9 @@ class Raster(ABC):
         kind = kind or recognise(sample, neighbours, self.dtype.kind == "f")
         low, high = limits_of(sample, kind)
         if low == high:  # a few targets on a flat ground, which the sample may have missed
-            extremes = self.extremes()
+            extremes = np.array(
+                [pick.reduce(own, None, initial=0) for own, _ in self._scan(1) for pick in (np.fmin, np.fmax)]
+            )
             low, high = extremes.min(), extremes.max()
         return kind, np.array([(low, high) if low < high else (0.0, 1.0)])
 
@@ -208,4 +205,4 @@ def _usable(values: NDArray[Any], shown: NDArray[np.bool_] | None) -> NDArray[np
 
 
 def _measurable(values: NDArray[Any], shown: NDArray[np.bool_] | None) -> NDArray[np.float64]:
-    return np.where(_usable(values, shown) & (values != 0), values.astype(np.float64), np.nan)
+    return np.where(_usable(values, shown), values.astype(np.float64), np.nan)

@@ -10,7 +10,7 @@ from msyolo.structures import Stretch
 PERCENTILES = (0.5, 99.5)
 
 _DECIBELS = (-70, -3)  # where the median of calibrated backscatter lies
-_SPECKLE = 0.08  # the median difference between neighbours, as a share of their sum
+_SPECKLE = 0.04  # the median difference between neighbours, as a share of their sum
 _POWER_PEAK = 60  # the brightest targets over the median. Power has the square of amplitude's ratio.
 _PEAK, _CLUTTER = 99.99, 12  # radar's white: this percentile, but no more than so many times the median
 _BLACK_DB = 100
@@ -33,7 +33,8 @@ def recognise(sample: NDArray[np.float64], neighbours: NDArray[np.float64], is_f
     both = np.isfinite(sample + neighbours)
     if sample.shape[1] > 1 or least < 0 or not both.any() or peak < 3 * median:
         return "linear"
-    if np.median(abs(sample - neighbours)[both] / abs(sample + neighbours)[both].clip(1e-30)) < _SPECKLE / 2:
+    grain = np.median(abs(sample - neighbours)[both] / (sample + neighbours)[both].clip(1e-30))
+    if grain < _SPECKLE and peak < _CLUTTER * median:  # filtered radar has no speckle, but still its bright targets
         return "linear"
     return "power" if is_float and peak > _POWER_PEAK * median else "amplitude"
 
@@ -46,6 +47,8 @@ def limits_of(sample: NDArray[np.float64], kind: str) -> tuple[float, float]:
     values = sample[np.isfinite(sample)]
     if not values.size:
         return 0.0, 0.0
+    if kind == "decibels" and np.ptp(values):  # the floor stands for zero
+        values = values[values > values.min()]
     low, median, high, peak = np.percentile(values, (PERCENTILES[0], 50, PERCENTILES[1], _PEAK)).tolist()
     if kind == "linear":
         return low, high
