@@ -155,7 +155,7 @@ class GdalRaster(Raster):
         dataset = stack.enter_context(closing(open_dataset(path, aux)))
         with gdal_calls(path):
             pages, self._parts = _pages_as_bands(path, dataset), len(dataset.subdatasets)
-        self._block_shape = dataset.block_shapes[0] if dataset.count else (1, 1)
+        self._block_shape: tuple[int, int] = dataset.block_shapes[0] if dataset.count else (1, 1)
         if pages:
             dataset, self._parts = stack.enter_context(closing(pages)), self._parts - pages.count + 1
         if not dataset.count:
@@ -179,7 +179,7 @@ class GdalRaster(Raster):
                 self.colours[0] = "gray"
             elif self.colours[0] == "palette":
                 self._colormap = np.array(list(dataset.colormap(1).values()), np.uint8)[:, :3]
-        self._block_height, self._block_width = self._block_shape
+        self._block_width = self._block_shape[1]
         if self._is_vrt:  # its sources may be in strips
             self._block_width = self.width
         self._pixel_bytes = sum(each.itemsize for each in self._types) + self._masked
@@ -226,7 +226,7 @@ class GdalRaster(Raster):
             values = self._white - values
         if self._is_scaled:
             if shown is None:  # undeclared fill is zero as it is stored
-                shown = values.any(-1, keepdims=True)
+                shown = np.asarray(values.any(-1, keepdims=True))
             with np.errstate(over="ignore"):
                 return (values * self._scales[self._chosen] + self._offsets[self._chosen]).astype(self.dtype), shown
         if values.dtype == np.uint8 and self._white < 255:
@@ -238,7 +238,7 @@ class GdalRaster(Raster):
         area = (y1, y2), (x1, x2)
         # GDAL would fill 5% of the machine's memory. It needs the blocks under one window: in a file of strips, those
         # span the width, and would otherwise be decoded again for every window in the row.
-        touched = min(x2 - x1 + 2 * self._block_width, self.width) * (y2 - y1 + 2 * self._block_height)
+        touched = min(x2 - x1 + 2 * self._block_width, self.width) * (y2 - y1 + 2 * self._block_shape[0])
         with gdal_calls(self._path, GDAL_CACHEMAX=_SPARE_CACHE_BYTES + touched * self._pixel_bytes):
             if len(set(self._types)) == 1:
                 planes = self._dataset.read(self.bands, window=area)

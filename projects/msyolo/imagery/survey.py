@@ -35,7 +35,10 @@ def measure_stretch(
         known: The stretch of the starting weights, which is kept if the images' medians lie inside it.
     """
     images = _spread(images, _IMAGES)
-    ground, beside, objects, is_float = [], [], [], True
+    ground: list[Any] = []
+    beside: list[Any] = []
+    objects: list[Any] = []
+    is_float = True
     for path, polygons in images:
         with open_image(path, bands) as raster:
             own, neighbours = raster.sample(_PIXELS // len(images))
