@@ -106,6 +106,7 @@ class Detector:
         tile: int | None = None,
         overlap: int | None = None,
         batch: int | None = None,
+        area: Any = None,
     ) -> Result:
         """Find the objects in one image. One that is found under two classes is reported under the better.
 
@@ -120,8 +121,10 @@ class Detector:
                 the scale of training.
             overlap: Pixels that neighbouring windows share; a quarter of `tile` by default.
             batch: Windows per forward pass.
+            area: A shapely polygon in the image's pixels. Only the objects that are centred in it are looked for.
         """
         tiling, bands = self.check(score_thr, tile, overlap, batch), self.info.bands if bands is None else bands
+        tiling = replace(tiling, area=area)
         stretch = overruling_stretch(stretch) or self.info.stretch
         if channels_for(bands) != (channels := self.info.channels):
             raise UserError(
