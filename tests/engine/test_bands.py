@@ -18,7 +18,7 @@ from msyolo.formats import read_dataset
 from msyolo.imagery.images import open_image
 from msyolo.inference.backends.device import DeviceBackend
 from msyolo.inference.files import predict_files
-from msyolo.models.stems import adapted
+from msyolo.nn.stems import adapted
 from msyolo.tiling.writing import write_tileset
 
 BOXES = [(x, y, x + 14, y + 8) for x in range(8, 160, 32) for y in (10, 40)]

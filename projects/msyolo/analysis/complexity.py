@@ -14,8 +14,8 @@ from torch.utils.flop_counter import FlopCounterMode, conv_flop_count
 from msyolo.defaults import SCORE_THR
 from msyolo.imagery.bands import repeated
 from msyolo.inference.backends.openmmlab import OpenMMLabBackend
-from msyolo.models.stems import input_channels
 from msyolo.nn import count_parameters
+from msyolo.nn.stems import input_channels
 
 
 class _LiveBytes(TorchDispatchMode):

@@ -23,8 +23,8 @@ from msyolo.config.editing import check_num_classes, nested
 from msyolo.errors import UserError
 from msyolo.formats import Dataset
 from msyolo.formats.reader import absolute
-from msyolo.models.stems import fit_stem, fit_stem_on_load
 from msyolo.nn.layout import channels_last
+from msyolo.nn.stems import fit_stem, fit_stem_on_load
 from msyolo.nn.winograd import use_winograd
 
 from .distributed import wrap_on_cpu

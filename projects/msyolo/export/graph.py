@@ -10,9 +10,9 @@ import torch
 from torch import Tensor, nn
 
 from msyolo.errors import UserError
-from msyolo.models.stems import input_channels
 from msyolo.nn.decay_attention import DecayAttention
 from msyolo.nn.folding import fold
+from msyolo.nn.stems import input_channels
 from msyolo.structures import Padding
 
 from .attention import DOMAIN, NAME, OPSET, write_out
