@@ -25,6 +25,7 @@ from msyolo.formats import Dataset
 from msyolo.formats.reader import absolute
 from msyolo.models.shapes import check_stock_heads
 from msyolo.nn.layout import channels_last
+from msyolo.nn.stems import fit_stem, fit_stem_on_load
 from msyolo.nn.winograd import use_winograd
 
 from .distributed import wrap_on_cpu
@@ -62,6 +63,7 @@ class Runner(BaseRunner):
         check_stock_heads(model, self.cfg.model.get("backbone", {}))
         channels_last(model)
         use_winograd(model)
+        fit_stem_on_load(model)
         if self.distributed and get_device() == "cpu":
             return wrap_on_cpu(model, self.cfg.get("find_unused_parameters", False))
         return super().wrap_model(model_wrapper_cfg, model)
@@ -123,6 +125,7 @@ class Runner(BaseRunner):
             check_fit(model, checkpoint["state_dict"], filename)
         else:
             check_num_classes(self.cfg, metainfo["classes"])
+            fit_stem(model, checkpoint["state_dict"])
             weights, notes = starting_weights(self.cfg, model.state_dict(), metainfo["classes"], checkpoint, filename)
             checkpoint["state_dict"] = weights
             announce(self.logger, "\n".join(notes))
