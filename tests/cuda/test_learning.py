@@ -34,7 +34,7 @@ def lessons(tmp_path_factory):
 def test_a_model_learns_to_find_objects_in_other_images(name, dtype, graphs, configs, lessons, tmp_path):
     options = {"optim_wrapper.dtype": dtype, "optim_wrapper.cuda_graphs": graphs, "train_dataloader.num_workers": 0}
     last = train(configs / f"{name}.py", lessons, 96, 30, 8, work_dir=tmp_path, cfg_options=options)
-    assert testing.test(configs / f"{name}.py", last, lessons, work_dir=tmp_path / "test")["mAP50"] > 0.3
+    assert testing.test(configs / f"{name}.py", last, lessons, work_dir=tmp_path / "test")["mAP50"] > 0.8
 
 
 @pytest.mark.parametrize("name", MODELS)

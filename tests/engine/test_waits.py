@@ -58,3 +58,17 @@ def test_the_cuda_backends_network_never_waits(name, configs):
     boxes, scores = backend.network(inputs, 0.25)
     assert inputs.dtype == torch.uint8 and boxes.is_meta
     assert boxes.shape == (2, 126, 5) and scores.shape == (2, 126, model.bbox_head.num_classes)
+
+
+def test_the_step_that_a_graph_records_is_the_usual_step(tiny, labelled):
+    models = [build_model(load_config(tiny)).train() for _ in range(2)]
+    models[1].load_state_dict(models[0].state_dict())
+    sample = labelled(torch.tensor([[30.0, 30, 20, 9, 1]]))
+    batch = models[0].collate()([{"inputs": torch.randint(256, (3, 64, 64)).byte(), "data_samples": sample}] * 2)
+    settings, losses = {"type": "msyolo.AutoAmpOptimWrapper", "optimizer": {"type": "SGD", "lr": 0.01}}, []
+    for model, graphs in zip(models, (False, True), strict=True):
+        wrapper = build_optim_wrapper(model, {**settings, "dtype": "float32", "cuda_graphs": graphs})
+        losses.append([model.train_step(batch, wrapper) for _ in range(3)])
+    assert losses[0][0]["loss"] != losses[0][2]["loss"]
+    torch.testing.assert_close(*losses)
+    torch.testing.assert_close(*(model.state_dict() for model in models))
