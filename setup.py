@@ -75,6 +75,7 @@ setup(
             "pycocotools",
             "pytest>=8",
             "ruff",
+            "tensorboard",
             "tifffile",
             "types-PyYAML",
             "types-tabulate",

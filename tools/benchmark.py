@@ -4,7 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from msyolo.cli import as_tool, positive, seed
+from msyolo.cli import add_device_argument, as_tool, positive, seed
 
 
 def _checkpoint(text: str) -> tuple[str, str]:
@@ -36,6 +36,7 @@ def main() -> None:
     parser.add_argument(
         "--reuse", metavar="FILE", nargs="+", default=[], help="take equal runs from these results.json files"
     )
+    add_device_argument(parser)
     parser.add_argument("--retime", action="store_true", help="measure the speed of finished rows again")
     arguments = parser.parse_args()
     with as_tool(stack=False):

@@ -3,7 +3,15 @@
 import argparse
 from functools import partial
 
-from msyolo.cli import add_bands_argument, add_config_argument, add_tile_argument, as_tool, positive
+from msyolo.cli import (
+    add_bands_argument,
+    add_config_argument,
+    add_device_argument,
+    add_tile_argument,
+    add_tta_argument,
+    as_tool,
+    positive,
+)
 from msyolo.defaults import SCORE_THR
 from msyolo.weights import SHIPPED
 
@@ -24,7 +32,8 @@ def main() -> None:
     parser.add_argument(
         "--runtime", choices=["auto", "torch", "cuda-graphs", "onnxruntime", "openvino"], default="auto"
     )
-    parser.add_argument("--device", help="such as cpu or cuda:1; default: a GPU if there is one")
+    add_device_argument(parser)
+    add_tta_argument(parser)
     parser.add_argument("--precision", choices=["auto", "float32", "bfloat16", "float16"], default="auto")
     add_config_argument(parser)
     arguments = vars(parser.parse_args())

@@ -5,14 +5,15 @@ A split with no labels gets submission.zip instead of scores.
 
 import argparse
 
-from msyolo.cli import add_run_arguments, as_tool, run_arguments
+from msyolo.cli import add_run_arguments, add_tta_argument, as_tool, run_arguments
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("config")
+    parser.add_argument("config", help="a file, or the name of a shipped one")
     parser.add_argument("checkpoint")
     add_run_arguments(parser)
+    add_tta_argument(parser)
     parser.add_argument("--split", choices=["train", "val", "test", "all"], help="default: test, or else val")
     parser.add_argument("--work-dir", metavar="DIR", help="default: <data>-<split> beside the checkpoint")
     parser.add_argument("--show-dir", metavar="DIR", help="save pictures of the detections here")

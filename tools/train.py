@@ -8,7 +8,7 @@ from msyolo.weights import SHIPPED
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("config")
+    parser.add_argument("config", help="a file, or the name of a shipped one")
     add_run_arguments(parser)
     parser.add_argument("--weights", metavar="FILE", help=f"fine-tune a checkpoint, or {', '.join(SHIPPED)}")
     add_bands_argument(parser)
@@ -23,10 +23,7 @@ def main() -> None:
         help="mixed precision where the hardware has it (the default in the shipped configs)",
     )
     parser.add_argument("--cuda-graphs", action="store_true", help="for a YOLO head; not yet tested on a GPU")
-    given = parser.parse_args()
-    if vars(given).pop("cuda_graphs"):
-        given.cfg_options = {"optim_wrapper.cuda_graphs": True, **(given.cfg_options or {})}
-    arguments = run_arguments(given)
+    arguments = run_arguments(parser.parse_args())
     with as_tool():
         from msyolo.engine.training import train
 

@@ -1,17 +1,28 @@
 """Wavelet detectors for small, rotated objects, as an MMRotate extension."""
 
 import importlib
+import io
+import warnings
+from contextlib import redirect_stdout
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from msyolo.engine.testing import test
+    from msyolo.engine.training import train
     from msyolo.inference.detector import Detector
 
 __version__ = "0.6.0"
-__all__ = ["Detector"]
+__all__ = ["Detector", "test", "train"]
+
+_HOMES = {"Detector": "inference.detector", "test": "engine.testing", "train": "engine.training"}
 
 
 def __getattr__(name: str) -> Any:
-    """`Detector` needs torch, so it is imported on first use."""
-    if name not in __all__:
+    """`Detector` needs torch and the others OpenMMLab, so each is imported on first use."""
+    if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module("msyolo.inference.detector"), name)
+    if name != "Detector":
+        # OpenMMLab prints and warns about optional packages as it is imported.
+        with redirect_stdout(io.StringIO()), warnings.catch_warnings(action="ignore"):
+            importlib.import_module("mmrotate.datasets")
+    return getattr(importlib.import_module(f"msyolo.{_HOMES[name]}"), name)

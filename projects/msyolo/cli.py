@@ -46,6 +46,14 @@ def add_config_argument(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--config", metavar="FILE", help="a config that you trust, to build the model from")
 
 
+def add_device_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--device", help="such as cpu or cuda:1; default: a GPU if there is one")
+
+
+def add_tta_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--tta", action="store_true", help="merge eight flipped, turned and scaled views")
+
+
 def add_run_arguments(parser: argparse.ArgumentParser) -> None:
     """The arguments that training and testing both take."""
     from mmengine import DictAction
@@ -53,6 +61,7 @@ def add_run_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--data", metavar="PATH", help="a dataset folder, COCO .json or data.yaml")
     parser.add_argument("--imgsz", metavar="N", type=positive, help="the input's longer side, in pixels")
     add_tile_argument(parser)
+    add_device_argument(parser)
     parser.add_argument(
         "--cfg-options", nargs="+", type=_option, action=DictAction, metavar="KEY=VALUE", help="override config entries"
     )

@@ -98,7 +98,10 @@ def assert_found_once(result, boxes, least=0.8):
 
 def test_importing_the_package_loads_no_torch():
     code = "import sys, msyolo; print('torch' in sys.modules, hasattr(msyolo, 'other'), msyolo.__all__)"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False False ['Detector']\n"
+    assert (
+        subprocess.check_output([sys.executable, "-c", code], text=True)
+        == "False False ['Detector', 'test', 'train']\n"
+    )
 
 
 @pytest.mark.parametrize("shift", [0, 37, 90])

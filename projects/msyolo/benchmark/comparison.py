@@ -16,11 +16,13 @@ from msyolo.errors import UserError
 from msyolo.files import check_outside
 from msyolo.formats import Dataset, read_dataset
 from msyolo.formats.classes import Classes
+from msyolo.inference.backends.choice import find_device
 from msyolo.scoring.bootstrap import gap_interval
 from msyolo.structures import Detections
 
 from .files import in_use, write_json
 from .isolation import JobError
+from .peer.runs import RUNS
 from .reuse import read_earlier, rows_scored_on, runs_by_folder
 from .runs import Run
 from .selection import Selection
@@ -38,6 +40,7 @@ def run_benchmark(
     names, earlier = options.pop("classes") or [], read_earlier(options.pop("reuse"))
     chosen = load_suite(suite, configs, classes={name: name for name in names} or None, **options)
     chosen.check_ids(only or ())
+    find_device(options.get("device") or "cpu")
     dataset = read_dataset(data)
     known = Classes(dataset.classes)
     if unknown := [name for name in names if known.find(name) is None]:
@@ -93,8 +96,8 @@ class Comparison:
         return not any("failure" in row for row in results["rows"])
 
     def _runs(self, row: Row) -> list[Run]:
-        seeds = self._suite.seeds[:1] if row.checkpoint else self._suite.seeds
-        return [Run(row, seed, self._data, self._out, self._earlier) for seed in seeds]
+        seeds = self._suite.seeds if row.is_trained_here else self._suite.seeds[:1]
+        return [RUNS[row.kind](row, seed, self._data, self._out, self._earlier) for seed in seeds]
 
     def _is_finished(self, row: Row) -> bool:
         try:
@@ -119,7 +122,8 @@ class Comparison:
                 self._pictured[row.id] = timed.tested
         except UserError as error:
             print(f"\n{row.name} failed: {error}", file=sys.stderr, flush=True)
-            record["failure"] = error.summary if isinstance(error, JobError) else "Its config cannot be used."
+            unusable = "Ultralytics is not installed." if row.kind == "ultralytics" else "Its config cannot be used."
+            record["failure"] = error.summary if isinstance(error, JobError) else unusable
         else:
             record.update(runs=outcomes, cost=cost)
 
@@ -145,7 +149,7 @@ class Comparison:
     def _write_tables(self) -> Record:
         self._add_gaps()
         suite, data = self._suite, self._data
-        limits = {None if row.checkpoint else row.train_images for row in suite.rows}
+        limits = {row.train_images if row.is_trained_here else None for row in suite.rows}
         results = {
             "msyolo": __version__,
             "title": suite.title,

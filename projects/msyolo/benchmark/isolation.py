@@ -103,8 +103,8 @@ def hand_over(value: Any) -> None:
 
 def peak_memory_mb() -> float:
     """In a job: its peak on the GPU, or else how far its resident memory has risen above the imported libraries."""
-    if torch.cuda.is_available():
-        return torch.cuda.max_memory_allocated() / 1e6
+    if torch.cuda.is_available() and (peak := torch.cuda.max_memory_allocated()):
+        return peak / 1e6
     return _resident_peak_mb() - _memory_at_start
 
 

@@ -50,23 +50,27 @@ def train_row(row: Row, seed: int, data: Selection, folder: Path) -> dict[str, A
     """Train into `folder`, or go on with the run in it."""
     indices = spread(len(data.trainable), row.train_images)
     options = row.cfg_options | training_options(data.train_split, indices if row.train_images else None)
-    _update_clock(folder)
-    resume = (folder / LAST).exists()
-    last = train(row.config, data.dataset, row.imgsz, row.epochs, row.batch, seed, folder, resume, cfg_options=options)
-    peak, schedule = peak_memory_mb(), describe_checkpoint(last)
+    update_clock(folder / LAST)
+    run: dict[str, Any] = {"resume": (folder / LAST).exists(), "cfg_options": options, "device": row.device}
+    last = train(row.config, data.dataset, row.imgsz, row.epochs, row.batch, seed, folder, **run)
+    spent, schedule = trained_here(last, len(indices)), describe_checkpoint(last)
+    shortened = schedule["epochs"] < load_config(row.config).train_cfg.get("max_epochs", 0)
+    return {**schedule, "shortened": shortened, **spent}
+
+
+def trained_here(last: Path, images: int) -> dict[str, Any]:
+    """What the training that has just ended in `last` took."""
     return {
-        **schedule,
-        "shortened": schedule["epochs"] < load_config(row.config).train_cfg.get("max_epochs", 0),
-        "train_images": len(indices),
-        "seconds": _update_clock(folder),
-        "peak_mb": peak,
+        "train_images": images,
+        "seconds": update_clock(last),
+        "peak_mb": peak_memory_mb(),
         "machine": describe_machine(),
     }
 
 
-def _update_clock(folder: Path) -> float:
+def update_clock(last: Path) -> float:
     """The seconds that led to the last checkpoint, over all the attempts at this run. A new attempt starts now."""
-    path, last, seconds = folder / "clock.json", folder / LAST, 0.0
+    path, seconds = last.with_name("clock.json"), 0.0
     if path.exists() and last.exists():
         clock = read_json(path)
         seconds = clock["seconds"] + max(last.stat().st_mtime - clock["started"], 0)
@@ -101,20 +105,30 @@ def starting_weights(settings: Mapping[str, Any]) -> list[str]:
 
 
 def score_row(row: Row, checkpoint: Path, data: Selection, folder: Path) -> dict[str, Any]:
-    """Test into `folder`, and draw the shown images there.
+    """Test into `folder`, and give the `outcome`."""
+    check_unseen(checkpoint, recorded(read_checkpoint(checkpoint)["meta"]).get("trained_on", ()), data)
+    options = {**row.cfg_options, "test_dataloader.dataset.indices": data.indices, "test_evaluator": None}
+    scores: Any = test(
+        row.config, checkpoint, data.dataset, row.imgsz, data.split, folder, cfg_options=options, device=row.device
+    )
+    return outcome(scores, data, folder)
 
-    With each class's PR "curves" and the scores on the bootstrap's "draws", a run can be compared with any other on
-    the same images, without its checkpoint or its predictions.
-    """
-    trained_on = recorded(read_checkpoint(checkpoint)["meta"]).get("trained_on", ())
+
+def check_unseen(checkpoint: Path, trained_on: Sequence[str], data: Selection) -> None:
     unseen, _ = scenes_to_score(data.dataset, data.split, data.indices, trained_on)
     # The scenes of a folder of tiles are new objects each time that they are read.
     if [(each.sample.name, each.sample.area) for each in unseen] != [(each.name, each.area) for each in data.scored]:
         raise UserError(
             f"{checkpoint} was trained on some of the {data.split} images, so it compares with no other row."
         )
-    options = {**row.cfg_options, "test_dataloader.dataset.indices": data.indices, "test_evaluator": None}
-    scores: Any = test(row.config, checkpoint, data.dataset, row.imgsz, data.split, folder, cfg_options=options)
+
+
+def outcome(scores: dict[str, Any], data: Selection, folder: Path) -> dict[str, Any]:
+    """What is kept of the test in `folder`. The shown images are drawn there.
+
+    With each class's PR "curves" and the scores on the bootstrap's "draws", a run can be compared with any other on
+    the same images, without its checkpoint or its predictions.
+    """
     # A given checkpoint may spell the classes in its own way, and know others.
     known = {class_key(name): each for name, each in scores["per_class"].items()}
     scores["per_class"] = {name: known.get(class_key(name), {"AP50": None}) for name in data.dataset.classes}
@@ -136,13 +150,16 @@ def time_row(row: Row, checkpoint: Path, imgsz: int | None, images: Sequence[np.
     stored = read_checkpoint(checkpoint)
     cfg = fit_config(row_config(row), stored)
     model, info = load_model(checkpoint, cfg, stored)
-    detector = Detector.of(model, info.resized(imgsz or info.imgsz), cfg)
+    detector = Detector.of(model, info.resized(imgsz or info.imgsz), cfg, device=row.device)
+    return speed_of(detector, images) | complexity(model, images[0], detector.info.imgsz)
+
+
+def speed_of(detector: Detector, images: Sequence[np.ndarray]) -> dict[str, Any]:
     times = time_calls(partial(run_stages, detector), images, batch=1, calls=4 * len(images), seconds=5)
     return {
         "imgsz": detector.info.imgsz,
         "fps": 1000 / times["total"],
         "peak_mb": peak_memory_mb(),
-        **complexity(model, images[0], detector.info.imgsz),
         "runtime": f"{detector.backend.runtime} {detector.backend.precision}",
         "machine": describe_machine(),
     }

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from msyolo.checkpoint.file import LAST
+from msyolo.engine.entry import on_device
 from msyolo.errors import UserError
 from msyolo.files import file_digest
 from msyolo.weights import locate
@@ -33,13 +34,16 @@ class Run:
     `earlier`, which stands in for this one unless it was finished here.
     """
 
+    _weights = LAST
+    _train, _score, _time = staticmethod(train_row), staticmethod(score_row), staticmethod(time_row)
+
     def __init__(self, row: Row, seed: int, data: Selection, out: Path, earlier: Mapping[str, Earlier]) -> None:
         self.row, self.seed, self._data, self._out = row, seed, data, out
         self._digests = self._fingerprint(our_sources())
         self.folder = out / "runs" / f"{row.config.stem}-{self._digests[TRAINING]}"
         self.tested = self.folder / f"{data.split}-{self._digests[TESTING]}-{data.test_digest}"
         self.name = self.tested.relative_to(out).as_posix()
-        self.checkpoint = row.checkpoint or self.folder / LAST
+        self.checkpoint = row.checkpoint or self.folder / self._weights
         is_scored = (self.tested / "scored.json").exists()
         self.reused = None if is_scored else earlier.get(self.name)
         self.is_finished = is_scored or self.reused is not None
@@ -59,31 +63,33 @@ class Run:
         """Do what is missing, and give the run's "folder", "training", "msyolo", "scores", "curves" and "draws"."""
         if self.reused:
             return self.reused.outcome
-        row, data = self.row, self._data
-        trained, scored = self.folder / "trained.json", self.tested / "scored.json"
         with in_use(self.folder):
-            if row.checkpoint:
-                training = self._step("Reading", trained, describe_checkpoint, row.checkpoint)
-            else:
-                training = self._step("Training", trained, train_row, row, self.seed, data, self.folder)
-            outcome = self._step("Testing", scored, score_row, row, self.checkpoint, data, self.tested)
+            training, scored = self._training(), self.tested / "scored.json"
+            outcome = self._step("Testing", scored, self._score, self.row, self.checkpoint, self._data, self.tested)
         return {"folder": self.name, "training": training, **outcome}
+
+    def _training(self) -> dict[str, Any]:
+        row, trained = self.row, self.folder / "trained.json"
+        if row.checkpoint:
+            return self._step("Reading", trained, describe_checkpoint, row.checkpoint)
+        return self._step("Training", trained, self._train, row, self.seed, self._data, self.folder)
 
     def cost(self, imgsz: int | None, images: Sequence[np.ndarray], again: bool) -> dict[str, Any]:
         """The finished run's size, and its speed and memory on this machine, or as recorded if it is reused."""
         if self.reused:
             return self.reused.cost
-        path = self.tested / f"timed-{digest(describe_machine())}.json"
+        with on_device(self.row.device):
+            path = self.tested / f"timed-{digest(describe_machine())}.json"
         with in_use(self.folder):
             if again:
                 path.unlink(missing_ok=True)
-            return self._step("Timing", path, time_row, self.row, self.checkpoint, imgsz, images)
+            return self._step("Timing", path, self._time, self.row, self.checkpoint, imgsz, images)
 
     def _step(self, name: str, path: Path, job: Callable[..., Any], *arguments: Any) -> Any:
         """What `path` holds, after `job` has made it if need be."""
         if path.exists():
             return read_json(path)
-        stage, log = TRAINING if job is train_row else TESTING, self.folder / "error.txt"
+        stage, log = TRAINING if job is self._train else TESTING, self.folder / "error.txt"
         changed = JobError(
             f"{self.row.config} or its code changed while the benchmark ran. Start it again, in a new process.",
             "Its config or code changed meanwhile.",
@@ -118,6 +124,8 @@ class Run:
 def _from_source(row: Row, job: Callable[..., Any], *arguments: Any) -> Any:
     """Run `job` with the user's modules compiled anew. Python's cache misses an edit that keeps the size and second."""
     usual, sys.pycache_prefix = sys.pycache_prefix, os.devnull
-    row_config(row)
+    if row.kind == "config":
+        row_config(row)
     sys.pycache_prefix = usual
-    return job(*arguments)
+    with on_device(row.device):
+        return job(*arguments)

@@ -1,7 +1,7 @@
 """What in a row's config and code can change its training, and what its testing."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from msyolo.config.editing import kind
@@ -65,6 +65,11 @@ def stage_digest(stage: Stage, row: Row, settings: dict[str, Any], ours: Mapping
     entries = [*(f"msyolo.benchmark.jobs.{job}" for job in stage.jobs), *kernels, *paths]
     code = code_digest(ours, entries, texts.values(), [*imports, *paths], stage.idle_code)
     return digest([values, options, row.imgsz, code])
+
+
+def jobs_digest(stage: Stage, ours: Mapping[str, bytes], *jobs: Callable[..., Any]) -> str:
+    """Of our code that the jobs of a row with no config reach."""
+    return code_digest(ours, [f"{job.__module__}.{job.__name__}" for job in jobs], (), (), stage.idle_code)
 
 
 def _test_settings_in_training(row: Row, settings: dict[str, Any]) -> dict[str, Any]:

@@ -19,7 +19,11 @@ SCORES = (
 
 @dataclass(frozen=True)
 class Row:
-    """One detector. An option that is None is left to its config."""
+    """One detector. An option that is None is left to its config.
+
+    `kind` is the key that the suite gives `config` under. For "ultralytics" it is a model's bare name or the absolute
+    path of its weights, and for "predictions" a folder of Task1 files.
+    """
 
     id: str
     name: str
@@ -31,6 +35,13 @@ class Row:
     batch: int | None = None
     train_images: int | None = None
     cfg_options: dict[str, Any] = field(default_factory=dict)
+    kind: str = "config"
+    args: dict[str, Any] = field(default_factory=dict)  # for Ultralytics' trainer
+    device: str | None = None
+
+    @property
+    def is_trained_here(self) -> bool:
+        return not self.checkpoint and self.kind != "predictions"
 
 
 @dataclass(frozen=True)
@@ -79,9 +90,23 @@ _COUNT: Rule = "a whole number from 1", lambda value: type(value) is int and val
 _DICT: Rule = "a dict", lambda value: isinstance(value, dict) and all(map(_is_text, value))
 _OPTIONS = {**dict.fromkeys(["imgsz", "epochs", "batch", "train_images"], _COUNT), "cfg_options": _DICT}
 _ROW: dict[str, Rule] = {
-    **dict.fromkeys(["name", "config", "checkpoint"], _TEXT),
+    **dict.fromkeys(["name", "config", "ultralytics", "predictions", "checkpoint"], _TEXT),
+    "args": _DICT,
     "added": ("True or False", lambda value: isinstance(value, bool)),
     **_OPTIONS,
+}
+# The keys that each kind of row takes, besides its name and `added`.
+_KINDS = {
+    "config": {"checkpoint", *_OPTIONS},
+    "ultralytics": {"args", *_OPTIONS} - {"cfg_options"},
+    "predictions": set(),
+}
+_PEER_NAME = r"yolov?\d+[a-z]{1,2}(-(obb|p2|p6))?(\.pt)?"
+# These would change which images Ultralytics sees, which weights are scored, or what it downloads.
+_FIXED_ARGS = {
+    *("data", "fraction", "classes", "single_cls", "split", "val", "patience", "time", "save", "resume", "plots"),
+    *("model", "task", "mode", "cfg", "pretrained", "distill_model", "project", "name", "save_dir", "exist_ok"),
+    *("imgsz", "epochs", "batch", "seed", "device"),
 }
 _SUITE: dict[str, Rule] = {
     **dict.fromkeys(["title", "reference", "train_split", "split"], _TEXT),
@@ -107,7 +132,7 @@ def load_suite(name: str | Path, configs: Path, checkpoints: Sequence[tuple[str,
     if not written.get("rows"):
         raise UserError(f'{path} is not a suite. A suite has rows = {{"my-row": dict(config="my_config.py")}}.')
     overrides = {key: value for key, value in overrides.items() if value is not None}
-    forced = {key: overrides.pop(key) for key in _OPTIONS if key in overrides}
+    forced = {key: overrides.pop(key) for key in (*_OPTIONS, "device") if key in overrides}
     terms = _checked({key: value for key, value in written.items() if not key.startswith("_")}, _SUITE, str(path))
     shared = _checked(terms.pop("options", {}), _OPTIONS, f"{path}, options")
     rows = [
@@ -122,6 +147,8 @@ def load_suite(name: str | Path, configs: Path, checkpoints: Sequence[tuple[str,
     suite.check_ids([suite.reference, *given])
     rows = [replace(row, checkpoint=given.get(row.id, row.checkpoint)) for row in rows]
     for row in rows:
+        if row.checkpoint and row.kind != "config":
+            raise UserError(f"The row {row.id} has no config, so it takes no checkpoint.")
         if row.checkpoint and not row.checkpoint.is_file():
             raise UserError(f"The checkpoint {row.checkpoint}, for the row {row.id}, is not a file.")
     return replace(suite, rows=rows, seeds=list(dict.fromkeys(suite.seeds)))
@@ -140,13 +167,35 @@ def _checked(entries: Any, rules: Mapping[str, Rule], where: str) -> dict[str, A
     return {key: value for key, value in entries.items() if value is not None}
 
 
+def _other_source(kind: str, text: str, beside: Path, where: str) -> Path:
+    local = (beside / Path(text).expanduser()).absolute()
+    if kind == "predictions":
+        if not local.is_dir():
+            raise UserError(f"{where}: {local} is not a folder. Give the one that holds Task1_<class>.txt.")
+        return local
+    if local.suffix == ".pt" and local.is_file():
+        return local
+    if not re.fullmatch(_PEER_NAME, text):
+        raise UserError(f"{where}: {text!r} is neither a detector's name, such as yolo11n-obb, nor a .pt file.")
+    return Path(text)
+
+
 def _row(key: str, entry: Any, shared: dict[str, Any], path: Path, configs: Path) -> Row:
     where = f"{path}, row {key!r}"
     if not re.fullmatch(r"\w[\w.+-]{0,59}", key):
         raise UserError(f"{where}: a row's key takes up to 60 letters, digits and _.+-. Put other text in its name.")
     own = _checked(entry, _ROW, where)
-    if "config" not in own:
-        raise UserError(f"{where} has no config.")
+    kind = next((each for each in _KINDS if each in own), None)
+    if kind is None:
+        raise UserError(f"{where} has no config. Give one, or else ultralytics or predictions.")
+    if others := own.keys() - {kind, "name", "added", *_KINDS[kind]}:
+        raise UserError(f"{where}: {min(others)} does not go with {kind}.")
+    if kind != "config":
+        if fixed := own.get("args", {}).keys() & _FIXED_ARGS:
+            raise UserError(f"{where}: the benchmark sets {min(fixed)} itself, so args cannot.")
+        source = _other_source(kind, own.pop(kind), path.parent, where)
+        taken = {name: value for name, value in shared.items() if name in _KINDS[kind]}
+        return Row(key, **{"name": key, **taken, **own}, config=source, kind=kind)
     beside, shipped = (folder / Path(own["config"]).expanduser() for folder in (path.parent, configs))
     own["config"] = shipped if shipped.is_file() and not beside.is_file() else beside
     if "checkpoint" in own:

@@ -141,14 +141,18 @@ def _cells(row: Record, results: Record) -> dict[str, str]:
     gaps = {key: "{gap:+z.3f} ({low:+z.3f}, {high:+z.3f})".format(**gap) for key, gap in row.get("gaps", {}).items()}
     if row["id"] == results["reference"]:
         gaps = dict.fromkeys(SCORES, "reference")
-    return {
+    cells = {
         "Model": name + f" (earlier: {_version(row)})" * row.get("stale", False),
         "Schedule": _schedule(training, results["data"]["train_split_images"]),
-        "Input": f"{cost['imgsz']} px" + " tiles" * training["tiled"],
         "Pretraining": training["pretraining"],
         **{f"{heading} AP50": fraction(_class_ap(row, each)) for heading, each in results["classes"].items()},
         **{key: _score(row, key) for key in SCORES},
         **{_gap_heading(key): text for key, text in gaps.items()},
+    }
+    if not cost:  # only its detections are known
+        return cells
+    return cells | {
+        "Input": f"{cost['imgsz']} px" + " tiles" * training["tiled"],
         "Params (M)": f"{cost['parameters'] / 1e6:.2f}",
         "GFLOPs": f"{cost['gflops']:.{1 if cost['gflops'] >= 1 else 2}f}",
         "FPS": f"{cost['fps']:.{1 if cost['fps'] >= 1 else 2}f}",
@@ -183,6 +187,8 @@ def _row_notes(results: Record) -> list[str]:
         notes.append(f"Taken from earlier results, with the speed measured then: {', '.join(reused)}.")
     if any(row.get("stale") for row in results["rows"]):
         notes.append("Rows marked as earlier were not run again. That version measured them, on earlier code or terms.")
+    if files := [row["name"] for row in finished(results) if not row["cost"]]:
+        notes.append(f"Scored from another tool's files, with no check of what it was trained on: {', '.join(files)}.")
     notes += [f"Failed: {row['name']}. {row['failure']}" for row in results["rows"] if "failure" in row]
     if results["not_run"]:
         notes.append(f"Not run: {', '.join(results['not_run'])}.")
@@ -213,8 +219,10 @@ def _version_notes(rows: list[Record]) -> list[str]:
 def _terms(results: Record) -> list[str]:
     """What each column means."""
     rows, seeds = finished(results), ", ".join(map(str, results["seeds"]))
-    trainings = [run["training"] for row in rows for run in row["runs"]]
-    runtimes = dict.fromkeys(row["cost"]["runtime"] for row in rows)
+    timed = [row for row in rows if row["cost"]]
+    trainings = [run["training"] for row in timed for run in row["runs"]]
+    runtimes = dict.fromkeys(row["cost"]["runtime"] for row in timed)
+    peers = {row["name"]: each for row in rows if (each := row["runs"][0]["training"].get("ultralytics"))}
     named = ", ".join(f"{heading} is {name}" for heading, name in results["classes"].items() if heading != name)
     over_seeds = f"means ± standard deviation over seeds {seeds}" if len(results["seeds"]) > 1 else f"seed {seeds}"
     notes = [
@@ -228,11 +236,14 @@ def _terms(results: Record) -> list[str]:
         any(row["added"] for row in results["rows"]) and "Rows marked as added are not in the paper's table.",
         any("seconds" not in each for each in trainings)
         and "A given checkpoint was trained outside this benchmark. Its schedule is the one that it records.",
-        rows
+        peers
+        and f"Trained by Ultralytics {' and '.join(dict.fromkeys(peers.values()))} with its own recipe, on the same "
+        f"images, and scored as the others are: {', '.join(peers)}.",
+        timed
         and "GFLOPs are twice the multiply-adds of convolutions and matrix products, on a square input. FPS is from "
         f"image to boxes at batch 1 ({', '.join(runtimes)}), and Peak MB is the memory that loading and running took. "
         "Training time is in minutes and seconds, after any hours.",
-        *_machine_notes(rows),
+        *_machine_notes(timed),
         *_version_notes(rows),
     ]
     return [note for note in notes if isinstance(note, str) and note]

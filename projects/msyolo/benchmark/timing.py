@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
+from mmengine.device import get_device
 
 from msyolo.defaults import SCORE_THR
 from msyolo.engine.optim.precision import fast_dtype
@@ -25,7 +26,7 @@ Staged = Callable[[Sequence[np.ndarray]], dict[str, float]]
 
 def describe_machine(threads: int | None = None) -> str:
     """Virtual processors of different generations share one name, so their instructions are named too."""
-    parts = [torch.cuda.get_device_name()] if torch.cuda.is_available() else []
+    parts = [torch.cuda.get_device_name()] if get_device() == "cuda" else []
     bfloat16 = " and bfloat16" * (fast_dtype(torch.device("cpu")) == torch.bfloat16)
     processor = f"{torch.cpu.get_capabilities()['cpu_name']} with {torch.backends.cpu.get_cpu_capability()}{bfloat16}"
     parts += [processor, f"threads: {threads or torch.get_num_threads()}"]

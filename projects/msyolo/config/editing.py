@@ -7,8 +7,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import torch
 from mmengine import Config
+from mmengine.device import get_device
 
 from msyolo.errors import UserError
 
@@ -146,4 +146,4 @@ def drop_validation(cfg: Config) -> None:
 def cap_workers(loader: Any) -> None:
     """When the model itself runs on the CPU, loader processes take its cores: allow one for every eight."""
     cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-    loader.num_workers = min(loader.get("num_workers", 0), cores if torch.cuda.is_available() else cores // 8)
+    loader.num_workers = min(loader.get("num_workers", 0), cores if get_device() == "cuda" else cores // 8)

@@ -5,8 +5,8 @@ from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
 
-import torch
 from mmengine.dataset import DefaultSampler
+from mmengine.device import get_device
 from mmengine.dist import get_dist_info
 from mmengine.evaluator import Evaluator
 
@@ -45,7 +45,7 @@ def detect_scenes(
     rank, processes = get_dist_info()
     # The sampler fills the last round with repeats, as gathering the results needs.
     share = [scenes[index] for index in DefaultSampler(scenes, shuffle=False)]
-    batch = None if torch.cuda.is_available() else 1  # on a CPU, a batch gains nothing
+    batch = None if get_device() == "cuda" else 1  # on a CPU, a batch gains nothing
     scans = (
         scan
         for area, alike in groupby(share, lambda scene: None if scene.tiles else scene.sample.area)

@@ -85,7 +85,7 @@ class Runner(BaseRunner):
         collate = getattr(self.bare_model, "collate", lambda: None)()
         if collate and "collate_fn" not in self._train_dataloader:
             self._train_dataloader = {
-                "pin_memory": torch.cuda.is_available(),
+                "pin_memory": get_device() == "cuda",
                 **self._train_dataloader,
                 "collate_fn": collate,
             }

@@ -1,4 +1,4 @@
-"""Testing, from the arguments of `tools/test.py`."""
+"""Testing: `msyolo.test`, and `tools/test.py`."""
 
 from collections.abc import Mapping
 from numbers import Real
@@ -25,10 +25,12 @@ from msyolo.inference.detector import Detector
 from msyolo.weights import SHIPPED, locate
 
 from .distributed import join
+from .entry import entry_point
 from .evaluating import detect_scenes, tiling_for
 from .runner import keep_freed_memory
 
 
+@entry_point
 def test(
     config: str | Path,
     checkpoint: str | Path,
@@ -40,6 +42,8 @@ def test(
     launcher: str = "none",
     cfg_options: dict[str, Any] | None = None,
     tile: int | None = None,
+    device: str | None = None,
+    tta: bool = False,
 ) -> dict[str, Any] | None:
     """Score `checkpoint`, write the result files, and return the scores.
 
@@ -53,7 +57,7 @@ def test(
     point_test_at(cfg, folder)
     merge_options(fit_config(cfg, stored, imgsz), options)  # again, so that they also win over the edits above
     model, info = load_model(checkpoint, cfg, stored)
-    out = Path(work_dir or _default_folder(locate(checkpoint), stored["meta"], f"{folder.name}-{split}"))
+    out = Path(work_dir or _default_folder(locate(checkpoint), stored["meta"], f"{folder.name}-{split}" + "-tta" * tta))
     del stored
 
     dataset = cfg.test_dataloader.dataset
@@ -67,10 +71,13 @@ def test(
         show_dir.mkdir(parents=True, exist_ok=True)
     join(launcher, cfg)
     keep_freed_memory()
-    detector = Detector.of(model, info, cfg)
+    detector = Detector.of(model, info, cfg, device=device)
+    detector = detector.augmented() if tta else detector
     tiling, on_tiles = tiling_for(detector, scenes, dataset.get("tile") if tile is None else tile)
     sized = "" if info.resize == "none" else f" at {info.imgsz} px"
     notes = [f"Data: {folder.root} ({folder.format}), {split} split, {len(scenes)} images{sized}."]
+    if tta:
+        notes.append("Each image is seen in eight flipped, turned and scaled views, whose boxes are fused.")
     if not classes:
         notes.append(f"The checkpoint does not name its classes, so they are taken as: {', '.join(folder.classes)}.")
     _say(*notes, *on_leaks, *on_tiles, *split_notes(folder, split))

@@ -1,4 +1,4 @@
-"""Training, from the arguments of `tools/train.py`."""
+"""Training: `msyolo.train`, and `tools/train.py`."""
 
 import shutil
 from collections.abc import Sequence
@@ -17,6 +17,7 @@ from msyolo.files import LOCK, locked
 from msyolo.formats import Dataset
 
 from .distributed import join
+from .entry import entry_point
 from .hooks.progress import announce
 from .plan import plan_training
 from .resuming import start_or_resume, stopped_run
@@ -25,6 +26,7 @@ from .runner import Runner, add_hooks
 _SCENE_CACHE = "decoded-scenes.tmp"
 
 
+@entry_point
 def train(
     config: str | Path,
     data: str | Path | Dataset | None = None,
@@ -40,9 +42,13 @@ def train(
     weights: str | Path | None = None,
     bands: Sequence[int] | None = None,
     tile: int | None = None,
+    device: str | None = None,
+    cuda_graphs: bool = False,
 ) -> Path:
-    """Train the model of `config`, and return the path of its checkpoint."""
+    """Train the model of `config`, and return the path of its checkpoint. The keywords are the tool's options."""
     cfg, options = load_config(config), cfg_options or {}
+    if cuda_graphs:
+        options = {"optim_wrapper.cuda_graphs": True, **options}
     merge_options(cfg, {key: options[key] for key in options.keys() & {"work_dir", "resume", "load_from"}})
     last = Path(work_dir or cfg.get("work_dir") or Path("work_dirs", Path(config).stem), LAST)
     resume = resume or cfg.get("resume", False)

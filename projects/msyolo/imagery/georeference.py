@@ -69,7 +69,13 @@ def read_georeference(path: Path) -> Georeference | None:
     """From a file's own tags, its world file and its .aux.xml. None for a plain image; an error for half of one."""
     if not may_be_georeferenced(path):
         return None
-    with closing(open_dataset(path, aux=True)) as dataset, gdal_calls(path, aux=True):
+    with closing(open_dataset(path, aux=True)) as dataset:
+        return georeference_of(dataset, path)
+
+
+def georeference_of(dataset: Any, path: Path) -> Georeference | None:
+    """As `read_georeference`, for an open rasterio dataset."""
+    with gdal_calls(path, aux=True):
         gcps, crs = dataset.gcps
         transform = dataset.transform if gcps or not dataset.transform.is_identity else _world_file(path)
         if not transform.is_identity and (dataset.crs or not gcps):

@@ -12,11 +12,13 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from rasterio.io import DatasetReaderBase
 
 from msyolo.defaults import SCORE_THR
 from msyolo.errors import UserError
 from msyolo.geometry.suppression import one_per_object
-from msyolo.imagery.georeference import read_georeference
+from msyolo.imagery.gdal import GdalRaster
+from msyolo.imagery.georeference import Georeference, georeference_of, read_georeference
 from msyolo.imagery.images import open_image
 from msyolo.imagery.raster import ArrayRaster, Raster
 from msyolo.imagery.scaling import Input, network_input
@@ -25,8 +27,10 @@ from msyolo.tiling.rule import Tiling
 
 from .backends.base import Backend
 from .backends.choice import cached_backend, export_backend, model_backend
+from .inputs import also_lists, as_array
 from .result import Result
 from .scanning import Scan, scan_images
+from .tta import Augmented
 
 _MAX_BATCH = 16
 
@@ -96,11 +100,13 @@ class Detector:
             to_input = PipelineInput(cfg)
         return cls(model_backend(model, runtime, device, precision), info, to_input)
 
+    @also_lists
     def __call__(
         self,
-        image: str | Path | NDArray[Any],
+        image: Any,
         score_thr: float = SCORE_THR,
         *,
+        tta: bool = False,
         bands: Sequence[int] | None = None,
         tile: int | None = None,
         overlap: int | None = None,
@@ -110,8 +116,10 @@ class Detector:
 
         Args:
             image: A path, or an RGB array (H, W, 3), which may also be (H, W) or (H, W, bands). Any type but uint8 is
-                stretched, and what a masked array hides is no-data.
+                stretched, and what a masked array hides is no-data. Or a Pillow image, a tensor (bands, H, W) or an
+                open rasterio dataset. A list of any of these gives a list of results.
             score_thr: The lowest score to keep.
+            tta: Whether to merge the detections in eight flipped, turned and scaled views.
             bands: One band, or those for red, green and blue, counted from 1. By default those of training, or else
                 the file's colours decide.
             tile: The side of a window in the image's pixels, or 0 to scale the image whole. By default, objects keep
@@ -119,15 +127,31 @@ class Detector:
             overlap: Pixels that neighbouring windows share; a quarter of `tile` by default.
             batch: Windows per forward pass.
         """
+        self = self.augmented() if tta else self
+        image = as_array(image, raw=self.info.stretch is not None)
         tiling, bands = self.check(score_thr, tile, overlap, batch), self.info.bands if bands is None else bands
+        if isinstance(image, DatasetReaderBase):
+            if image.closed:
+                raise UserError(f"{image.name} is closed. Call the detector while the dataset is open.")
+            scene = GdalRaster(Path(image.name), image, bands)
+            scene.stretch = self.info.stretch
+            result = self._result(scene, tiling, score_thr, batch)
+            return _placed(result, Path(image.name), partial(georeference_of, image))
         if isinstance(image, np.ndarray):
             raster = ArrayRaster(image, bands)
             raster.stretch = self.info.stretch
             return self._result(raster, tiling, score_thr, batch)
         if not isinstance(image, str | os.PathLike):
-            raise UserError(f"The image must be a path or a NumPy array, not {type(image).__name__}.")
+            raise UserError(
+                "The image must be a path or a NumPy array, a Pillow image, a tensor or an open rasterio dataset, "
+                f"not {type(image).__name__}."
+            )
         with open_image(image, bands, self.info.stretch) as opened:
             return _placed(self._result(opened, tiling, score_thr, batch), Path(image))
+
+    def augmented(self) -> Self:
+        """The same detector, with test-time augmentation in every call and scan."""
+        return type(self)(Augmented(self.backend, self.info.imgsz), self.info, self.to_input)
 
     def check(
         self, score_thr: float, tile: int | None = None, overlap: int | None = None, batch: int | None = None
@@ -156,10 +180,10 @@ class Detector:
         return Result(found.polygons, found.scores, found.labels, self.classes, scan.size, scan.overview)
 
 
-def _placed(result: Result, path: Path) -> Result:
+def _placed(result: Result, path: Path, read: Callable[[Path], Georeference | None] = read_georeference) -> Result:
     """With the file's georeference. A faulty one costs the map layer, but not the detections."""
     try:
-        if georeference := read_georeference(path):
+        if georeference := read(path):
             georeference.to_lonlat(np.vstack([np.divide(result.size, 2), *result.polygons]))
     except UserError as error:
         return replace(result, georeference_fault=f"{path}: {str(error).removeprefix(f'{path}: ')}")

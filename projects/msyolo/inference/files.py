@@ -70,7 +70,7 @@ def predict_files(
     inputs, barren = find_inputs(patterns)
     if not inputs:
         raise UserError(f"Found no image in {', '.join(barren)}. Images end in {', '.join(IMAGE_SUFFIXES)}.")
-    detector = load()
+    detector = load().augmented() if options.pop("tta", False) else load()
     tiling, said = detector.check(**options), options.get("tile") is not None
     folder.path.mkdir(parents=True, exist_ok=True)
     for pattern in barren:

@@ -36,12 +36,19 @@ def _figure(path: Path, width: float, height: float) -> Iterator[Figure]:
 
 
 def plot_curves(epochs: Sequence[Mapping[str, float]], path: Path) -> None:
-    """Draw one panel per loss term, from each epoch's means."""
-    names = list(epochs[-1])
-    with _figure(path, 3 * len(names), 3) as figure:
-        for axes, name in zip(figure.subplots(1, len(names), squeeze=False)[0], names, strict=True):
-            axes.plot(range(1, len(epochs) + 1), [epoch.get(name, float("nan")) for epoch in epochs], marker=".")
-            axes.set(title=name, xlabel="epoch")
+    """Draw one panel per loss term, from each epoch's means, and one for the scores under "val/" that some have."""
+    names = list(dict.fromkeys(name for epoch in epochs for name in epoch))
+    panels = {name: [name] for name in names if not name.startswith("val/")}
+    if scores := [name for name in names if name not in panels]:
+        panels["validation"] = scores
+    with _figure(path, 3 * len(panels), 3) as figure:
+        for axes, title in zip(figure.subplots(1, len(panels), squeeze=False)[0], panels, strict=True):
+            for name in panels[title]:
+                points = [(number, epoch[name]) for number, epoch in enumerate(epochs, 1) if name in epoch]
+                axes.plot(*zip(*points, strict=True), marker=".", label=name.removeprefix("val/"))
+            if title == "validation":
+                axes.legend(fontsize=8, frameon=False)
+            axes.set(title=title, xlabel="epoch")
             axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
 
 

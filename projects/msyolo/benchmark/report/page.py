@@ -87,8 +87,9 @@ def write_report(
     rows = finished(results)
     charts = []
     if rows:
-        fps, map50 = [row["cost"]["fps"] for row in rows], [mean_score(row, "mAP50") or 0 for row in rows]
-        charts.append(("Accuracy against speed", _accuracy_against_speed(fps, map50)))
+        timed = {index: row for index, row in enumerate(rows) if row["cost"]}
+        if points := {index: (row["cost"]["fps"], mean_score(row, "mAP50") or 0) for index, row in timed.items()}:
+            charts.append(("Accuracy against speed", _accuracy_against_speed(points)))
         present = list(rows[0]["runs"][0]["curves"])
         panels = {name: [name] for name in results["classes"].values() if name in present}
         for caption, names in [("all classes", present), *(panels.items() if len(present) > 1 else ())]:
@@ -112,13 +113,14 @@ def _colour(index: int) -> str:
     return to_hex(colormaps["tab20"](2 * index % 20 + index // 10 % 2))
 
 
-def _accuracy_against_speed(fps: Sequence[float], map50: Sequence[float]) -> Figure:
+def _accuracy_against_speed(points: dict[int, tuple[float, float]]) -> Figure:
     """The charts hold no names: detector i is number i + 1, in `_colour(i)`."""
     figure = Figure((5.4, 4))
     axes = figure.add_axes((0.17, 0.13, 0.8, 0.84), xlabel="images per second, batch 1", ylabel="mAP50")
-    for index, point in enumerate(zip(fps, map50, strict=True)):
+    for index, point in points.items():
         axes.scatter(*point, s=190, color=_colour(index), alpha=0.85, zorder=2)
         axes.annotate(str(index + 1), point, ha="center", va="center_baseline", size=8)
+    fps = [speed for speed, _ in points.values()]
     if max(fps) > 5 * min(fps):
         axes.set_xscale("log")
         axes.xaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), major_formatter="{x:g}")

@@ -17,7 +17,9 @@ from msyolo.registry import HOOKS
 from msyolo.viz.charts import plot_curves
 
 CURVES = "curves"
-"""The message hub's entry with one dict of mean losses per finished epoch."""
+"""The message hub's entry with one dict of mean losses per finished epoch, and under "val/" any mAP after it."""
+
+_PLOTTED_SCORES = ("mAP", "mAP50", "mAP50_95")
 
 # What mmengine warns of in every healthy run: a registry that MMRotate has no child of, and its own file backends.
 _FALSE_ALARMS = ("Failed to search registry", '"FileClient" will be', '"HardDiskBackend" is the alias')
@@ -77,10 +79,20 @@ class ProgressHook(Hook):
         left = self._time_left(runner, runner.iter)
         announce(runner.logger, f"Epoch {runner.epoch + 1}/{runner.max_epochs}  {losses}  {left}")
         # Drawing takes about a second, which short epochs cannot spare each time.
-        if is_main_process() and (runner.iter == runner.max_iters or time.monotonic() > self._plotted + 120):
+        if time.monotonic() > self._plotted + 120:
+            self._plot(runner)
+
+    def after_train(self, runner: Runner) -> None:
+        self._plot(runner)
+
+    def _plot(self, runner: Runner) -> None:
+        if is_main_process() and (curves := runner.message_hub.get_info(CURVES)):
             plot_curves(curves, Path(runner.work_dir, "curves.png"))
             self._plotted = time.monotonic()
 
     def after_val_epoch(self, runner: Runner, metrics: Any = None) -> None:
         scores = (f"{key.removeprefix('msyolo/')} {value:.3f}" for key, value in metrics.items() if "mAP" in key)
         announce(runner.logger, f"Validation  {'  '.join(scores)}")
+        if curves := runner.message_hub.get_info(CURVES):
+            plotted = (key for key in metrics if key.rpartition("/")[2] in _PLOTTED_SCORES)
+            curves[-1].update({f"val/{key.removeprefix('msyolo/')}": float(metrics[key]) for key in plotted})

@@ -16,11 +16,13 @@ class Backend(ABC):
         precision: That of the convolutions.
         box_width: The numbers in one of the model's own boxes: 4 if upright, 5 if rotated, 8 for corners.
         batch_pixels: How many pixels a batch should hold.
+        max_side: The longest side that an image may have.
     """
 
     runtime: str
     precision: str
     box_width = 5
+    max_side = float("inf")
     batch_pixels = 1_500_000  # eight tiles of 416 px, or one of 1024 px
 
     def __call__(self, images: np.ndarray, score_thr: float) -> list[Detections]:

@@ -34,7 +34,10 @@ def export_backend(
     if runtime in _IN_TORCH or _device(runtime, device or "cpu", precision).type != "cpu":
         raise UserError(f"{path} runs on the CPU, in openvino or onnxruntime. For PyTorch, give the checkpoint.")
     graph, info, padding, suppression = read_export(path, imgsz)
-    return YOLOBackend(open_graph(graph, runtime, precision), padding, suppression), info
+    backend = YOLOBackend(open_graph(graph, runtime, precision), padding, suppression)
+    if padding.pad_multiple >= max(info.imgsz, 64):  # a static export pads every image to its one size
+        backend.max_side = padding.pad_multiple
+    return backend, info
 
 
 def cached_backend(
@@ -99,10 +102,14 @@ def _device(runtime: str, device: str | None, precision: str) -> torch.device:
         if value not in choices:
             raise UserError(f"{name} is {value!r}, but must be one of {', '.join(choices)}.")
     default = "cuda" if runtime in ("auto", *_IN_TORCH) and torch.cuda.is_available() else "cpu"
-    try:
-        found = torch.zeros(1, device=device or default).device
-    except (RuntimeError, AssertionError, ImportError):  # which of them depends on the kind of device
-        raise UserError(f"This machine has no device {device!r}. Give one such as cpu or cuda:0.") from None
+    found = find_device(device or default)
     if runtime == "cuda-graphs" and found.type != "cuda":
         raise UserError(f"cuda-graphs needs a CUDA device, not {found}.")
     return found
+
+
+def find_device(name: str) -> torch.device:
+    try:
+        return torch.zeros(1, device=name).device
+    except (RuntimeError, AssertionError, ImportError):  # which of them depends on the kind of device
+        raise UserError(f"This machine has no device {name!r}. Give one such as cpu or cuda:0.") from None

@@ -1,0 +1,1 @@
+"""Rows from other tools: Ultralytics, which is trained here, and anyone's Task1 files."""

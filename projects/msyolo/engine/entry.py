@@ -1,0 +1,73 @@
+"""What a training or a test starts with: its arguments are checked, and OpenMMLab is put on the named device."""
+
+import difflib
+import inspect
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from functools import wraps
+from pathlib import Path
+from typing import ParamSpec, TypeVar
+
+import torch
+from mmengine.device import utils
+
+from msyolo.errors import UserError
+from msyolo.inference.backends.choice import find_device
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+_PACKAGES = Path(__file__).resolve().parents[2]
+_IN_A_WHEEL = _PACKAGES / "_msyolo/.mim/configs"
+SHIPPED_CONFIGS = _IN_A_WHEEL if _IN_A_WHEEL.is_dir() else _PACKAGES.parent / "configs"
+_LEAST = {"imgsz": 1, "epochs": 1, "batch": 1, "seed": 0, "tile": 0}
+
+
+@contextmanager
+def on_device(name: str | None, launcher: str = "none") -> Iterator[None]:
+    """Inside, mmengine's `get_device()` is this device. None leaves the choice to mmengine."""
+    if name is None:
+        yield
+        return
+    device = find_device(name)
+    if launcher != "none" and torch.device(name).index is not None:
+        raise UserError(f"Every process would take {name}. With a launcher, choose GPUs by CUDA_VISIBLE_DEVICES.")
+    # mmengine chooses once, as it is imported, and its runner takes no device.
+    usual, utils.DEVICE = utils.DEVICE, device.type
+    try:
+        with torch.cuda.device(device) if device.type == "cuda" else nullcontext():
+            yield
+    finally:
+        utils.DEVICE = usual
+
+
+def find_config(name: str | Path) -> Path:
+    """The file `name`, or else the shipped config of that bare name, such as msyolo11-n_dior-r."""
+    if Path(name).is_file() or len(Path(name).parts) != 1:
+        return Path(name)
+    folders = (folder for folder in SHIPPED_CONFIGS.iterdir() if folder.name not in ("_base_", "suites"))
+    shipped = {path.stem: path for folder in folders for path in folder.glob("*.py")}
+    if (stem := str(name).removesuffix(".py")) not in shipped:
+        near = ", ".join(difflib.get_close_matches(stem, shipped) or ["msyolo11-n_dior-r"])
+        raise UserError(f"The config {name} is not a file, nor the name of a shipped one, such as {near}.")
+    return shipped[stem]
+
+
+def entry_point(run: Callable[P, T]) -> Callable[P, T]:
+    """For `train` and `test`: check what the tools' parsers check, find the `config`, and run on the `device`."""
+
+    @wraps(run)
+    def checked(*args: P.args, **keywords: P.kwargs) -> T:
+        bound = inspect.signature(run).bind(*args, **keywords)
+        given = bound.arguments
+        for name, least in _LEAST.items():
+            value = given.get(name)
+            if value is not None and not (type(value) is int and least <= value < 2**31):
+                raise UserError(f"{name} must be a whole number from {least}, not {value!r}.")
+        if (launcher := given.get("launcher", "none")) not in ("none", "pytorch", "slurm", "mpi"):
+            raise UserError(f"launcher must be none, pytorch, slurm or mpi, not {launcher!r}.")
+        given["config"] = find_config(given["config"])
+        with on_device(given.get("device"), launcher):
+            return run(*bound.args, **bound.kwargs)
+
+    return checked
