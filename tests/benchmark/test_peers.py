@@ -144,6 +144,7 @@ def test_ultralytics_resumes_offline_on_the_images_of_our_rows(suite, scenes, ti
     assert row["Schedule"].startswith("2 epochs of 2 images, batch 2, ") and "Trained by Ultralytics" in notes
     assert (row["Input"], row["Pretraining"]) == ("64 px", "none") and 2.3 < float(row["Params (M)"]) < 2.7
     (run,) = (out / "runs").iterdir()
+    assert (run / "results.csv").read_text().splitlines()[1].startswith("1,")  # from before the kill
     ours = plan_training(tiny, data, 64, cfg_options={"train_dataloader.dataset.indices": [0, 2]}).images
     assert json.loads((run / "model.json").read_text())["info"]["trained_on"] == ours.learned()["trained_on"]
     assert str(tmp_path) not in json.dumps(results) and not (run / "scratch").exists()

@@ -57,7 +57,7 @@ class Augmented(Backend):
         if imgsz * max(view.scale for view in VIEWS) > backend.max_side:
             raise UserError("--tta enlarges images, which a --static export cannot take. Export without --static.")
         self._backend, self.batch_pixels = backend, backend.batch_pixels
-        self.runtime, self.precision = backend.runtime, backend.precision
+        self.runtime, self.precision, self.box_width = backend.runtime, backend.precision, backend.box_width
 
     def preprocess(self, images: np.ndarray) -> np.ndarray:
         return images

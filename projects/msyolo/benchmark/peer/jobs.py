@@ -109,7 +109,7 @@ def _examples(images: FolderDataset) -> Iterator[Example]:
 
 def _watch(model: Any, info: ModelInfo, images: FolderDataset, last: Path) -> None:
     """Check what the trainer has loaded, and keep each epoch's weights as `last`."""
-    threads = torch.get_num_threads()
+    threads, log = torch.get_num_threads(), last.with_name("results.csv")
 
     def started(trainer: Any) -> None:
         if (loaded := len(trainer.train_loader.dataset)) != len(images):
@@ -117,13 +117,15 @@ def _watch(model: Any, info: ModelInfo, images: FolderDataset, last: Path) -> No
                 f"Ultralytics reads only {loaded} of the {len(images)} images that the other rows get."
             )
         torch.set_num_threads(threads)  # it would take one fewer than the machine has
+        if last.exists():
+            shutil.copyfile(log, trainer.csv)
         training = {"optimizer": type(trainer.optimizer).__name__, "batch": trainer.batch_size, "tiled": info.tiled}
         write_json(last.with_name(_DESCRIPTION), {"info": info.to_dict(), "training": training})
 
     def saved(trainer: Any) -> None:
+        shutil.copyfile(trainer.csv, log)
         with replacing(last) as partial:  # its own file is written in place
             shutil.copyfile(trainer.last, partial)
-        shutil.copyfile(trainer.csv, last.with_name("results.csv"))
         print(f"Epoch {trainer.epoch + 1}/{trainer.epochs}", flush=True)
 
     model.add_callback("on_train_start", started)
