@@ -24,5 +24,6 @@ def __getattr__(name: str) -> Any:
     if name != "Detector":
         # OpenMMLab prints and warns about optional packages as it is imported.
         with redirect_stdout(io.StringIO()), warnings.catch_warnings(action="ignore"):
-            importlib.import_module("mmrotate.datasets")
+            for package in ("mmdet", "mmrotate"):
+                importlib.import_module(f"{package}.datasets")
     return getattr(importlib.import_module(f"msyolo.{_HOMES[name]}"), name)

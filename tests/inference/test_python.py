@@ -142,6 +142,12 @@ def test_all_eight_views_agree_on_each_object(detector, pixels, tile):
     assert len(detector(np.full_like(pixels, 9), tta=True)) == 0
 
 
+def test_a_stock_head_is_augmented_too(saved, pixels):
+    found = Detector.load(saved("rtmdet-r-tiny_dior-r"))(pixels[:96, :96], 0.001, tta=True, tile=0)
+    sides = np.diff(found.polygons[:, :3], axis=1)
+    assert len(found) and np.allclose((sides[:, 0] * sides[:, 1]).sum(1), 0, atol=1e-3)
+
+
 def test_fusion_weighs_corners_by_score_and_divides_by_all_views():
     box = np.array([(0, 0), (40, 0), (40, 20), (0, 20)], float)
     views = [

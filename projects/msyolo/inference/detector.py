@@ -146,7 +146,7 @@ class Detector:
                 "The image must be a path or a NumPy array, a Pillow image, a tensor or an open rasterio dataset, "
                 f"not {type(image).__name__}."
             )
-        with open_image(image, bands, self.info.stretch) as opened:
+        with open_image(Path(image), bands, self.info.stretch) as opened:
             return _placed(self._result(opened, tiling, score_thr, batch), Path(image))
 
     def augmented(self) -> Self:

@@ -110,7 +110,7 @@ def _clusters(found: Detections) -> tuple[np.ndarray, np.ndarray]:
     polygons, scores, labels = map(torch.from_numpy, (found.polygons, found.scores, found.labels))
     kept = rotated_nms(polygons, scores, _SAME_OBJECT, labels).numpy()
     hulls = np.concatenate([found.polygons.min(1), found.polygons.max(1)], 1)
-    parts = [(kept, kept, np.full(len(kept), np.inf))]
+    parts: list[tuple[np.ndarray, ...]] = [(kept, kept, np.full(len(kept), np.inf))]
     for place, member in meeting_pairs(hulls[kept], hulls):
         alike = found.labels[kept[place]] == found.labels[member]
         leader, member = kept[place[alike]], member[alike]

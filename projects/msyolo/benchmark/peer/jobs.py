@@ -113,9 +113,7 @@ def _watch(model: Any, info: ModelInfo, images: FolderDataset, last: Path) -> No
 
     def started(trainer: Any) -> None:
         if (loaded := len(trainer.train_loader.dataset)) != len(images):
-            raise UserError(
-                f"Ultralytics reads only {loaded} of the {len(images)} images that the other rows get."
-            )
+            raise UserError(f"Ultralytics reads only {loaded} of the {len(images)} images that the other rows get.")
         torch.set_num_threads(threads)  # it would take one fewer than the machine has
         if last.exists():
             shutil.copyfile(log, trainer.csv)
