@@ -143,7 +143,7 @@ def test_all_eight_views_agree_on_each_object(detector, pixels, tile):
 
 
 def test_a_stock_head_is_augmented_too(saved, pixels):
-    found = Detector.load(saved("rtmdet-r-tiny_dior-r"))(pixels[:96, :96], 0.001, tta=True, tile=0)
+    found = Detector.load(saved("kld-r50_dior-r", test_cfg={"nms_pre": 20}))(pixels[:96, :96], 0, tta=True, tile=0)
     sides = np.diff(found.polygons[:, :3], axis=1)
     assert len(found) and np.allclose((sides[:, 0] * sides[:, 1]).sum(1), 0, atol=1e-3)
 
