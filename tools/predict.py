@@ -7,12 +7,13 @@ from msyolo.cli import (
     add_bands_argument,
     add_config_argument,
     add_device_argument,
+    add_stretch_argument,
     add_tile_argument,
     add_tta_argument,
     as_tool,
     positive,
 )
-from msyolo.defaults import SCORE_THR
+from msyolo.defaults import DEFAULT_FORMATS, OUTPUT_FILES, SCORE_THR
 from msyolo.weights import SHIPPED
 
 
@@ -22,9 +23,21 @@ def main() -> None:
     parser.add_argument("patterns", metavar="input", nargs="+", help="a file, a folder or a glob")
     parser.add_argument("--out", metavar="DIR", required=True)
     parser.add_argument(
+        "--format",
+        dest="formats",
+        metavar="NAME",
+        nargs="+",
+        type=str.lower,
+        choices=OUTPUT_FILES,
+        help=f"what to write, of %(choices)s; default: {' '.join(DEFAULT_FORMATS)}",
+    )
+    parser.add_argument("--layer", metavar="NAME", help="put all scenes into one layer, such as NAME.gpkg")
+    parser.add_argument("--aoi", metavar="FILE", help="predict only inside these polygons: .geojson, .gpkg or .shp")
+    parser.add_argument(
         "--score-thr", metavar="X", type=float, default=SCORE_THR, help="the lowest score; default: %(default)s"
     )
     add_bands_argument(parser)
+    add_stretch_argument(parser)
     add_tile_argument(parser)
     parser.add_argument("--overlap", metavar="PX", type=int, help="between windows; default: a quarter of their side")
     parser.add_argument("--batch", metavar="N", type=positive, help="windows per forward pass")
@@ -37,8 +50,6 @@ def main() -> None:
     parser.add_argument("--precision", choices=["auto", "float32", "bfloat16", "float16"], default="auto")
     add_config_argument(parser)
     arguments = vars(parser.parse_args())
-    if arguments["bands"] and len(arguments["bands"]) not in (1, 3):
-        parser.error("--bands takes one band or three, as in --bands 3 2 1")
     with as_tool(stack=False):
         from msyolo.inference.detector import Detector
         from msyolo.inference.files import predict_files

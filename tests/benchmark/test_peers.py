@@ -12,7 +12,7 @@ from PIL import Image
 
 from msyolo.benchmark.comparison import Comparison
 from msyolo.benchmark.isolation import isolated
-from msyolo.benchmark.peer.jobs import _examples
+from msyolo.benchmark.peer.jobs import _examples, _stretch
 from msyolo.benchmark.peer.runs import RUNS
 from msyolo.benchmark.reuse import read_earlier
 from msyolo.benchmark.selection import Selection
@@ -116,6 +116,16 @@ def test_the_peer_gets_the_tiles_of_a_large_scene_with_their_labels(folder):
         rows, columns = np.nonzero(image[..., 0] == 255)
         assert np.allclose(corners[0].min(0) * 256, (columns.min(), rows.min()))
         assert np.allclose(corners[0].max(0) * 256, (columns.max() + 1, rows.max() + 1))
+
+
+def test_deep_images_reach_the_peer_under_the_stretch_of_our_rows(folder, tiny):
+    names = "train/labelTxt/a.txt", "train/labelTxt/b.txt", "test/labelTxt/c.txt"
+    root = folder(dict.fromkeys(names, "1 1 9 1 9 9 1 9 car 0\n"))
+    for number, name in enumerate(names, 1):
+        (path := root / name.replace("labelTxt", "images").replace(".txt", ".png")).parent.mkdir(exist_ok=True)
+        Image.fromarray(np.random.randint(1, 1000 * number, (64, 64), np.uint16)).save(path)
+    plan = plan_training(tiny, root, 64)
+    assert list(_stretch(plan.images)) == list(plan.cfg.train_dataloader.dataset.stretch)
 
 
 @needs_peer

@@ -37,8 +37,13 @@ INFO = ModelInfo(("oil tanker",), 256, 256, resize="none")
 class Finder:
     """Boxes each patch of bright red, cut or whole. A cut one scores higher, which must not help it."""
 
+    batch_pixels = 16 * 256**2
+
     def __init__(self):
         self.batches = []
+
+    def padded(self, image):
+        return image
 
     def __call__(self, images, score_thr):
         self.batches.append(images)
@@ -290,7 +295,8 @@ def test_many_inputs_into_one_folder(detect, tmp_path, capsys, monkeypatch):
             predict_files(
                 lambda: detect, ["x", "y/a*", "y/[1].tif", "z", "./x/a.tif"], "x/out", score_thr=0.25, tile=256
             )
-        assert [line.split(": ")[1] for line in capsys.readouterr().err.splitlines()] == ["z", "x/broken.tif"]
+        lines = [line.split(": ") for line in capsys.readouterr().err.splitlines()]
+        assert [line[1] for line in lines if line[0] != "note"] == ["z", "x/broken.tif"]
         counts = {file.stem: len(file.read_text().splitlines()) for file in (tmp_path / "x/out").glob("*.txt")}
         assert counts == {"a": 0, "A-2": 1, "a-3": 2, "[1]-2": 3, "[1]": 1}
     *corners, name, score = (tmp_path / "x/out/A-2.txt").read_text().split()
@@ -308,7 +314,7 @@ def test_a_folder_is_searched_through_links_but_not_for_earlier_results(detect, 
     (home / "loop").symlink_to(home)
     predict_files(lambda: detect, [str(home)], home / "first", score_thr=0.25)
     assert (home / "first/a.jpg").exists()
-    assert find_inputs([str(home), "~/home/[fl]i*/*"]) == ([home / "linked/a.png"], [])
+    assert find_inputs([str(home), "~/home/[fl]i*/*"])[:2] == ([home / "linked/a.png"], [])
 
 
 def test_a_folder_that_cannot_be_listed_is_reported(detect, tmp_path, monkeypatch, capsys):
@@ -374,6 +380,7 @@ def test_an_object_under_two_classes_is_predicted_once_and_scored_twice():
         (found,) = Finder()(images, score_thr)
         return [Detections(found.polygons.repeat(2, 0), np.array([0.4, 0.6]), np.arange(2))]
 
+    both.batch_pixels, both.padded = 1, Finder().padded
     detect, image = Detector(both, replace(INFO, classes=("ship", "boat"))), planted([box(90, 90, 80, 20, 0)], 200, 200)
     (scan,) = detect.scan([ArrayRaster(image)], detect.check(0.25), 0.25, None, False)
     assert (detect(image).labels.tolist(), scan.merged().labels.tolist()) == ([1], [1, 0])

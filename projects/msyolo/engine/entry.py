@@ -11,15 +11,13 @@ from typing import ParamSpec, TypeVar
 import torch
 from mmengine.device import utils
 
+from msyolo.config.reading import SHIPPED_CONFIGS
 from msyolo.errors import UserError
 from msyolo.inference.backends.choice import find_device
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
-_PACKAGES = Path(__file__).resolve().parents[2]
-_IN_A_WHEEL = _PACKAGES / "_msyolo/.mim/configs"
-SHIPPED_CONFIGS = _IN_A_WHEEL if _IN_A_WHEEL.is_dir() else _PACKAGES.parent / "configs"
 _LEAST = {"imgsz": 1, "epochs": 1, "batch": 1, "seed": 0, "tile": 0}
 
 

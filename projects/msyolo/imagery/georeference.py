@@ -75,7 +75,7 @@ def read_georeference(path: Path) -> Georeference | None:
 
 def georeference_of(dataset: Any, path: Path) -> Georeference | None:
     """As `read_georeference`, for an open rasterio dataset."""
-    with gdal_calls(path, aux=True):
+    with gdal_calls(path, aux=dataset.driver != "VRT"):
         gcps, crs = dataset.gcps
         transform = dataset.transform if gcps or not dataset.transform.is_identity else _world_file(path)
         if not transform.is_identity and (dataset.crs or not gcps):

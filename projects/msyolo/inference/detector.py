@@ -4,7 +4,7 @@ import io
 import os
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import redirect_stdout
+from contextlib import ExitStack, redirect_stdout
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
@@ -22,7 +22,7 @@ from msyolo.imagery.georeference import Georeference, georeference_of, read_geor
 from msyolo.imagery.images import open_image
 from msyolo.imagery.raster import ArrayRaster, Raster
 from msyolo.imagery.scaling import Input, network_input
-from msyolo.structures import ModelInfo
+from msyolo.structures import ModelInfo, channels_for, overruling_stretch
 from msyolo.tiling.rule import Tiling
 
 from .backends.base import Backend
@@ -61,7 +61,7 @@ class Detector:
             runtime: "torch", "cuda-graphs", "onnxruntime" or "openvino". "auto" is PyTorch on a GPU and for MMRotate's
                 heads, and otherwise OpenVINO.
             device: A PyTorch device. By default CUDA, where there is one and PyTorch runs the model.
-            precision: "float32", "bfloat16" or "float16", for the convolutions. Boxes and attention stay in float32.
+            precision: "float32", "bfloat16" or "float16", for the convolutions. Boxes stay in float32.
             config: A config file that you trust, which then builds the model and its test pipeline.
         """
         # OpenMMLab prints and warns about optional packages as it is imported.
@@ -108,9 +108,11 @@ class Detector:
         *,
         tta: bool = False,
         bands: Sequence[int] | None = None,
+        stretch: Sequence[str | float] | str | None = None,
         tile: int | None = None,
         overlap: int | None = None,
         batch: int | None = None,
+        area: Any = None,
     ) -> Result:
         """Find the objects in one image. One that is found under two classes is reported under the better.
 
@@ -120,33 +122,42 @@ class Detector:
                 open rasterio dataset. A list of any of these gives a list of results.
             score_thr: The lowest score to keep.
             tta: Whether to merge the detections in eight flipped, turned and scaled views.
-            bands: One band, or those for red, green and blue, counted from 1. By default those of training, or else
-                the file's colours decide.
+            bands: As many as the model takes, counted from 1. By default those of training, or else the file's colours
+                decide.
+            stretch: A kind such as "decibels", or the values that become 0 and 255, in place of the model's choice.
             tile: The side of a window in the image's pixels, or 0 to scale the image whole. By default, objects keep
                 the scale of training.
             overlap: Pixels that neighbouring windows share; a quarter of `tile` by default.
             batch: Windows per forward pass.
+            area: A shapely polygon in the image's pixels. Only the objects that are centred in it are looked for.
         """
         self = self.augmented() if tta else self
-        image = as_array(image, raw=self.info.stretch is not None)
+        image = as_array(image, raw=stretch is not None or self.info.stretch is not None)
         tiling, bands = self.check(score_thr, tile, overlap, batch), self.info.bands if bands is None else bands
+        tiling = replace(tiling, area=area)
+        stretch = overruling_stretch(stretch) or self.info.stretch
+        if channels_for(bands) != (channels := self.info.channels):
+            raise UserError(
+                f"The model takes {'one band or three' if channels == 3 else f'{channels} bands'}, not {bands}."
+            )
         if isinstance(image, DatasetReaderBase):
             if image.closed:
                 raise UserError(f"{image.name} is closed. Call the detector while the dataset is open.")
-            scene = GdalRaster(Path(image.name), image, bands)
-            scene.stretch = self.info.stretch
+            scene = GdalRaster(Path(image.name), ExitStack(), image)
+            scene.choose(bands)
+            scene.stretch = stretch
             result = self._result(scene, tiling, score_thr, batch)
             return _placed(result, Path(image.name), partial(georeference_of, image))
         if isinstance(image, np.ndarray):
             raster = ArrayRaster(image, bands)
-            raster.stretch = self.info.stretch
+            raster.stretch = stretch
             return self._result(raster, tiling, score_thr, batch)
         if not isinstance(image, str | os.PathLike):
             raise UserError(
                 "The image must be a path or a NumPy array, a Pillow image, a tensor or an open rasterio dataset, "
                 f"not {type(image).__name__}."
             )
-        with open_image(Path(image), bands, self.info.stretch) as opened:
+        with open_image(Path(image), bands, stretch) as opened:
             return _placed(self._result(opened, tiling, score_thr, batch), Path(image))
 
     def augmented(self) -> Self:
@@ -177,7 +188,9 @@ class Detector:
     def _result(self, raster: Raster, tiling: Tiling, score_thr: float, batch: int | None) -> Result:
         (scan,) = self.scan([raster], tiling, score_thr, batch, pictured=True)
         found = one_per_object(scan.merged()) if len(self.classes) > 1 else scan.merged()
-        return Result(found.polygons, found.scores, found.labels, self.classes, scan.size, scan.overview)
+        return Result(
+            found.polygons, found.scores, found.labels, self.classes, scan.size, scan.overview, notes=raster.notes()
+        )
 
 
 def _placed(result: Result, path: Path, read: Callable[[Path], Georeference | None] = read_georeference) -> Result:

@@ -19,6 +19,7 @@ from msyolo.benchmark.selection import Selection, spread
 from msyolo.benchmark.suite import Row
 from msyolo.datasets.crops import RecordReader
 from msyolo.datasets.dataset import FolderDataset
+from msyolo.datasets.selection import TrainingSet
 from msyolo.engine.evaluating import detect_scenes, tiling_for
 from msyolo.errors import UserError
 from msyolo.evaluation.metric import DetectionMetric
@@ -26,6 +27,8 @@ from msyolo.evaluation.reading import read_results
 from msyolo.evaluation.report import write_report
 from msyolo.evaluation.results import Results
 from msyolo.files import replacing
+from msyolo.imagery.images import image_bands
+from msyolo.imagery.survey import measure_stretch
 from msyolo.inference.backends.base import Backend
 from msyolo.inference.detector import Detector
 from msyolo.structures import Detections, ModelInfo
@@ -53,6 +56,7 @@ def train_peer(row: Row, seed: int, data: Selection, folder: Path) -> dict[str, 
                 data.train_split,
                 indices=indices,
                 upright=model.task == "detect",
+                stretch=_stretch(TrainingSet.of(data.dataset, imgsz, data.train_split, indices)),
                 source=data.dataset,
                 pipeline=[{"type": "msyolo.LoadSample", "size": imgsz}],
             )
@@ -92,6 +96,12 @@ def _open(ultralytics: Any, source: str | Path) -> Any:
     if type(model) is not ultralytics.YOLO or model.task not in ("detect", "obb"):
         raise UserError(f"{source} is not a YOLO detector of upright or oriented boxes.")
     return model
+
+
+def _stretch(images: TrainingSet) -> Any:
+    """For images of over 8 bits, one stretch for all, as our rows measure it."""
+    deep = [(sample.image, sample.polygons) for sample in images.samples if image_bands(sample.image)[1]]
+    return measure_stretch(deep, None, "linear") if deep else None
 
 
 def _examples(images: FolderDataset) -> Iterator[Example]:
