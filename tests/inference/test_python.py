@@ -165,13 +165,15 @@ def test_an_export_and_a_cached_model_load_without_the_heavy_packages(tiny, scen
 
     last = train(tiny, scenes, 96, 1, work_dir=tmp_path)
     export(last, tmp_path / "static.onnx", static=True)
-    Detector.load(last, runtime="onnxruntime")
+    Detector.load(cached := "msyolo11-n_ssdd", runtime="onnxruntime")
     script = (
         "import sys, msyolo\n"
         "for path in sys.argv[1:]: msyolo.Detector.load(path, runtime='onnxruntime')\n"
         "print(*sys.modules)"
     )
-    loaded = subprocess.check_output([sys.executable, "-c", script, last, tmp_path / "static.onnx"], text=True).split()
+    loaded = subprocess.check_output(
+        [sys.executable, "-c", script, cached, tmp_path / "static.onnx"], text=True
+    ).split()
     assert not {"mmengine", "mmcv", "mmdet", "mmrotate", "torchvision", "pandas", "matplotlib"} & set(loaded)
     with pytest.raises(UserError, match="without --static"):
         Detector.load(tmp_path / "static.onnx", runtime="onnxruntime").augmented()
