@@ -76,6 +76,7 @@ setup(
             "pycocotools",
             "pytest>=8",
             "ruff",
+            "tensorboard",
             "tifffile",
             "types-PyYAML",
             "types-tabulate",

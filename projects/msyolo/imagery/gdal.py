@@ -148,13 +148,16 @@ def _pages_as_bands(path: Path, first: DatasetReader) -> DatasetReader | None:
 
 
 class GdalRaster(Raster):
-    """The file `path`, which stays open until `stack` closes. Values have their scale and offset applied."""
+    """The file `path`, which stays open until `stack` closes. Values have their scale and offset applied.
 
-    def __init__(self, path: Path, stack: ExitStack) -> None:
-        self._path, aux = path, has_aux(path)
-        dataset = stack.enter_context(closing(open_dataset(path, aux)))
+    A dataset that the caller has `opened` is read in its place, and is left open.
+    """
+
+    def __init__(self, path: Path, stack: ExitStack, opened: DatasetReader | None = None) -> None:
+        self._path, aux = path, not opened and has_aux(path)
+        dataset = opened or stack.enter_context(closing(open_dataset(path, aux)))
         with gdal_calls(path):
-            pages, self._parts = _pages_as_bands(path, dataset), len(dataset.subdatasets)
+            pages, self._parts = None if opened else _pages_as_bands(path, dataset), len(dataset.subdatasets)
         self._block_shape: tuple[int, int] = dataset.block_shapes[0] if dataset.count else (1, 1)
         if pages:
             dataset, self._parts = stack.enter_context(closing(pages)), self._parts - pages.count + 1

@@ -83,7 +83,7 @@ def predict_files(
 
         interest = AreaOfInterest(Path(aoi).expanduser())
     checked_stretch(stretch)
-    detector = load()
+    detector = load().augmented() if options.pop("tta", False) else load()
     tiling, said = detector.check(**options), options.get("tile") is not None
     folder.start(inputs, [Path(aoi).expanduser()] if aoi else [], detector.classes)
     wants_layer = bool(formats or layer) and not set(LAYERS).isdisjoint(folder.formats)
