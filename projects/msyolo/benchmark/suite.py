@@ -6,8 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from mmengine import Config
-
+from msyolo.config.reading import read_config
 from msyolo.errors import UserError
 from msyolo.weights import SHIPPED, locate
 
@@ -126,7 +125,7 @@ def load_suite(name: str | Path, configs: Path, checkpoints: Sequence[tuple[str,
         shipped = ", ".join(sorted(each.stem for each in (configs / "suites").glob("*.py")))
         raise UserError(f"The suite {name} is not a file, nor one of {shipped}.")
     try:
-        written = Config.fromfile(path).to_dict()
+        written = read_config(path).to_dict()
     except Exception as error:  # a suite is a program, so it can raise anything
         raise UserError(f"The suite {path} cannot be read: {type(error).__name__}: {error}") from None
     if not written.get("rows"):

@@ -58,10 +58,11 @@ def detect_scenes(
         )
     )
     evaluator.dataset_meta = {"classes": detector.classes}
-    box_width, labelled = detector.backend.box_width, any(len(scene.sample.labels) for scene in scenes)
+    backend, labelled = detector.backend, any(len(scene.sample.labels) for scene in scenes)
 
     def scored(sample: Sample) -> Sample:
-        return sample.for_upright_boxes() if box_width == 4 else sample
+        # An OpenMMLab detector's kind of box is known only once it has run.
+        return sample.for_upright_boxes() if backend.box_width == 4 else sample
 
     with progress_bar("Scoring", len(share)) as bar:
         for turn, scene in enumerate(share):
@@ -73,7 +74,7 @@ def detect_scenes(
                     _save_picture(scan, found[-1], labels, detector.classes, show_dir / f"{file.name}.jpg")
             whole = merge_placed(list(zip(scene.tiles.values(), found, strict=True))) if scene.tiles else found[0]
             sample = scored(scene.sample)
-            evaluator.process([data_sample(sample, on_ground(whole, sample), box_width)])
+            evaluator.process([data_sample(sample, on_ground(whole, sample), backend.box_width)])
             bar.update()
 
 
