@@ -11,7 +11,6 @@ Models:
   In Collection: MS-YOLOv11
   Config: configs/msyolo/msyolo11-n_ssdd.py
   README: projects/msyolo/weights/README.md
-  Weights: projects/msyolo/weights/msyolo11-n_ssdd.pth
 - Name: yolov8-n_nwpu_vhr10_416px_40e
   In Collection: Baselines
   Config: configs/baselines/yolov8-n_nwpu.py

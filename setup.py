@@ -55,6 +55,7 @@ setup(
         "openvino>=2026,<2027",  # 2027 drops the mark that keeps box geometry in float32
         "Pillow>=11",
         "platformdirs>=4",
+        "psutil>=5.9; sys_platform == 'win32'",
         "pyogrio>=0.10",
         "pyproj>=3.6",
         "PyWavelets>=1.6",

@@ -131,7 +131,6 @@ def _shipped() -> Iterator[Record]:
             "In Collection": _family(name),
             "Config": next(ROOT.glob(f"configs/*/{name}.py")).relative_to(ROOT).as_posix(),
             "README": path.with_name("README.md").relative_to(ROOT).as_posix(),
-            "Weights": path.relative_to(ROOT).as_posix(),
         }
 
 

@@ -1,6 +1,7 @@
 """Each way of installing gives a working hook and a package that mim can run; the Makefile does what it says."""
 
 import os
+import re
 import shutil
 import site
 import subprocess
@@ -126,3 +127,8 @@ def test_demo_passes_the_data_path_as_typed(make):
     path = """my "ships", it's $HOME $(shell echo x) `id` #1 船"""
     assert make("demo") == (0, ["tools/demo.py"])
     assert make("demo", f"DATA={path}") == (0, ["tools/demo.py", "--data", path])
+
+
+def test_no_module_imports_what_windows_lacks():
+    for path in (ROOT / "projects").rglob("*.py"):
+        assert not re.search(r"^(import|from) (fcntl|grp|pwd|resource|termios)\b", path.read_text("utf-8"), re.M), path

@@ -26,3 +26,8 @@ def test_without_haar_the_attention_matrix_has_the_size_that_the_paper_measured(
     without, with_haar = (measure(32, haar) for haar in (False, True))
     assert without["matrix_mb"] == 16 * with_haar["matrix_mb"] == pytest.approx(65.19, rel=0.05)
     assert 0 < with_haar["activation_mb"] < without["activation_mb"] < without["matrix_mb"]
+
+
+def test_the_model_index_offers_mim_no_download_that_it_cannot_make():
+    models = yaml.safe_load((ROOT / "model-index.yml").read_text())["Models"]
+    assert all(model["Weights"].startswith("https://") for model in models if "Weights" in model)

@@ -8,5 +8,6 @@ default_hooks = dict(
     progress=dict(type="msyolo.ProgressHook"),
     logger=dict(type="LoggerHook", interval=50),
 )
+visualizer = dict(type="mmrotate.RotLocalVisualizer", vis_backends=[dict(type="LocalVisBackend")], name="visualizer")
 env_cfg = dict(mp_cfg=dict(opencv_num_threads=0), dist_cfg=dict(backend="nccl"))
 randomness = dict(seed=0)

@@ -36,11 +36,13 @@ rows = {
     "dcfl-r50": dict(epochs=1, cfg_options={**_ramp, **_towers}),
     "retinanet-o-r50": dict(epochs=1, cfg_options={**_ramp, **_retina, **_towers}),
     "oriented-rcnn-r50": dict(epochs=1, cfg_options={**_ramp, **_rpn}),
-    "aopg-r50": dict(epochs=1, cfg_options=_ramp),  # it has no anchors to halve
-    # Not tuned. It starts from scratch, and the stock rate is for fine-tuning.
-    "gghl-d53": dict(epochs=1, batch=2, cfg_options={**_ramp, _lr: 0.001}),
     # It starts from scratch, and the stock rate is for fine-tuning.
     "lsknet-s": dict(epochs=1, batch=2, cfg_options={**_ramp, **_rpn, _lr: 0.0004}),
     # As the hybrid, which also starts from scratch: the stock boxes start under 1 px, and the rate is for fine-tuning.
     "rtmdet-r-tiny": dict(epochs=4, cfg_options={"model.bbox_head.exp_on_reg": True, _lr: 0.001}),
+    # The published results have no figures for these.
+    "aopg-r50": None,
+    "gghl-d53": None,
+    "s2anet-r50": None,
+    "r3det-r50": None,
 }

@@ -15,6 +15,8 @@ rows = {
     "gghl-d53": dict(name="GGHL Darknet-53", config="baselines/gghl-d53_dior-r.py"),
     "retinanet-o-r50": dict(name="RetinaNet-O R-50", config="baselines/retinanet-o-r50_dior-r.py", added=True),
     "oriented-rcnn-r50": dict(name="Oriented R-CNN R-50", config="baselines/oriented-rcnn-r50_dior-r.py", added=True),
+    "s2anet-r50": dict(name="S2ANet R-50", config="baselines/s2anet-r50_dior-r.py", added=True),
+    "r3det-r50": dict(name="R3Det R-50", config="baselines/r3det-r50_dior-r.py", added=True),
     "lsknet-s": dict(name="LSKNet-S", config="baselines/lsknet-s_dior-r.py", added=True),
     "rtmdet-r-tiny": dict(name="RTMDet-R tiny", config="baselines/rtmdet-r-tiny_dior-r.py", added=True),
     "yolov8-n-obb": dict(name="YOLOv8n-OBB", config="baselines/yolov8-n-obb_dior-r.py"),

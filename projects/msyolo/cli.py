@@ -70,11 +70,20 @@ def run_arguments(parsed: argparse.Namespace) -> dict[str, Any]:
     return arguments
 
 
+def missing_package(error: BaseException | None) -> str | None:
+    """The package whose absence led to `error`. OpenMMLab wraps that cause in errors of its own."""
+    while error and not isinstance(error, ModuleNotFoundError):
+        error = error.__context__
+    return error.name.partition(".")[0] if error and error.name else None
+
+
 @contextmanager
 def as_tool(stack: bool = True) -> Iterator[None]:
     """Show a `UserError` as one message with exit status 1. With `stack`, import OpenMMLab without its noise."""
     # Huge pages for large tensors. torch reads this once, when it loads.
     os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a path may hold letters that the console's encoding lacks
+        sys.stdout.reconfigure(errors="backslashreplace")
     if not sys.warnoptions:
         warnings.filterwarnings("ignore", module=r"(mmcv|mmdet|mmengine|mmrotate|torch)\b")
         for category in (DeprecationWarning, FutureWarning):
@@ -88,6 +97,10 @@ def as_tool(stack: bool = True) -> Iterator[None]:
     except UserError as error:
         # A loader process wraps the message in its traceback.
         sys.exit(f"error: {str(error).rpartition('UserError: ')[2].strip()}")
+    except ImportError as error:
+        if not (package := missing_package(error)):
+            raise
+        sys.exit(f"error: This needs the package {package}, which is not installed.")
     except OSError as error:
         if error.strerror is None:
             raise

@@ -1,5 +1,6 @@
 """Writing files whole or not at all, one writer at a time, and never into a dataset."""
 
+import errno
 import hashlib
 import os
 from collections.abc import Callable, Iterator
@@ -15,6 +16,17 @@ LOCK = ".lock"
 
 
 @contextmanager
+def writing_to(path: Path) -> Iterator[None]:
+    """Name `path` in the error for a full disk, which comes from a write and so names no file."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG) and not error.filename:
+            error.filename = str(path)
+        raise
+
+
+@contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A file to write that then replaces `path` in one step, so a kill or a full disk leaves the old file whole.
 
@@ -22,9 +34,10 @@ def replacing(path: Path) -> Iterator[Path]:
     """
     partial = path.with_name(path.name + ".partial")
     try:
-        yield partial
-        with partial.open("rb+") as file:
-            os.fsync(file.fileno())
+        with writing_to(path):
+            yield partial
+            with partial.open("rb+") as file:
+                os.fsync(file.fileno())
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)

@@ -151,7 +151,7 @@ def test_what_the_benchmark_replaces_counts_only_as_an_option(run, row):
 
 
 def test_test_settings_that_training_reads_retrain(run, row):
-    sized = row("_base_.test_dataloader.dataset.pipeline[0].size = 320")
+    sized = row("_base_.test_dataloader.dataset.pipeline[1].size = 320")
     assert effect(run(row()), run(sized)) == "retest"
     assert effect(run(replace(row(), imgsz=None)), run(replace(sized, imgsz=None))) == "retrain"
     fewer, dropped = "model = dict(test_cfg=dict(rpn=dict(nms_pre=9)))", "_base_.model.train_cfg.pop('rpn_proposal')\n"

@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 
 import pytest
@@ -22,9 +23,15 @@ def test_the_suites_cover_every_ablation_and_hybrid(configs):
 
 def test_table7_marks_the_rows_that_the_paper_lacks(configs):
     rows = load_suite("table7", configs).rows
-    assert len(rows) == 18
+    assert len(rows) == 20
     added = {row.id for row in rows if row.added}
-    assert added == {"retinanet-o-r50", "oriented-rcnn-r50", "lsknet-s", "rtmdet-r-tiny", "hwanet-n-obb"}
+    from_mmrotate = {"retinanet-o-r50", "oriented-rcnn-r50", "s2anet-r50", "r3det-r50", "rtmdet-r-tiny"}
+    assert added == from_mmrotate | {"lsknet-s", "hwanet-n-obb"}
+
+
+def test_the_ssdd_table_has_the_rows_of_its_published_results(configs):
+    published = json.loads((configs.parent / "results/tables/ssdd-table7.json").read_bytes())
+    assert {row.id for row in load_suite("ssdd-table7", configs).rows} == {row["id"] for row in published["rows"]}
 
 
 def test_a_flag_wins_over_a_row_and_a_row_over_the_suite(configs, tmp_path):

@@ -31,3 +31,16 @@ def test_a_checkpoint_cut_short_is_one_error(tmp_path, size):
     (tmp_path / "cut.pth").write_bytes(whole.read_bytes()[:size])
     with pytest.raises(UserError, match="cut short"):
         read_checkpoint(tmp_path / "cut.pth")
+
+
+@pytest.mark.parametrize(
+    ("start", "cause"),
+    [
+        ("\ufeff\n<!DOCTYPE html><html>", "a web page"),
+        ("version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 1\n", "a Git LFS pointer"),
+    ],
+)
+def test_what_a_failed_download_leaves_is_named(tmp_path, start, cause):
+    (tmp_path / "model.pth").write_bytes(start.encode())
+    with pytest.raises(UserError, match=f"model.pth is {cause}"):
+        read_checkpoint(tmp_path / "model.pth")

@@ -86,7 +86,7 @@ def test_a_head_of_mmrotates_under_a_stock_pipeline(configs, scenes, tmp_path):
 def test_a_step_of_ones_own_runs_in_both_or_is_named(tiny, scenes, tmp_path):
     (tmp_path / "own.py").write_text(
         f"_base_ = {str(tiny)!r}\nmodel = dict(test_cfg=dict(score_thr=0, nms_pre=8))\n"
-        "_base_.test_dataloader.dataset.pipeline.insert(1, dict(type='Negative'))"
+        "_base_.test_dataloader.dataset.pipeline.insert(2, dict(type='Negative'))"
     )
     checkpoint = training.train(tmp_path / "own.py", scenes, 48, 1, work_dir=tmp_path / "run", amp=False)
     with pytest.raises(UserError, match=r"step Negative.*--config"):

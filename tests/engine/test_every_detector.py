@@ -1,5 +1,6 @@
 """A training step and a prediction with each distinct detector, through its own shipped pipeline."""
 
+import pytest
 import torch
 from mmengine.dataset import pseudo_collate
 from mmengine.registry import DATASETS, MODELS, DefaultScope
@@ -68,3 +69,15 @@ def test_mixed_precision_ends_before_an_mmrotate_head(build):
         with wrapper.optim_context(model):
             assert {level.dtype for part in model(torch.rand(2, 3, 64, 64)) for level in part} == {torch.float32}
     assert seen == [torch.bfloat16] * 2
+
+
+@pytest.mark.parametrize("name", ["s2anet-r50", "r3det-r50", "aopg-r50", "gghl-d53"])
+def test_a_step_in_bfloat16_is_finite(name, configs, scenes):
+    cfg, *_ = plan_training(configs / f"baselines/{name}_dior-r.py", scenes, SIZE)
+    shrink(cfg.model)
+    with DefaultScope.overwrite_default_scope(cfg.default_scope):
+        model = channels_last(MODELS.build(cfg.model))
+        batch = pseudo_collate([DATASETS.build(cfg.train_dataloader.dataset)[0]])
+    wrapper = AutoAmpOptimWrapper(torch.optim.SGD(model.parameters(), 1e-4), "bfloat16", clip_grad={"max_norm": 35})
+    loss = model.train_step(batch, wrapper)["loss"]
+    assert loss.dtype == torch.float32 and 0 < loss < torch.inf and 0 < wrapper.grad_norm < torch.inf

@@ -11,5 +11,5 @@ train_dataloader = dict(
         ]
     ),
 )
-_base_.val_dataloader.dataset.pipeline[0].size = 800
-_base_.test_dataloader.dataset.pipeline[0].size = 800
+_base_.val_dataloader.dataset.pipeline[1].size = 800
+_base_.test_dataloader.dataset.pipeline[1].size = 800

@@ -23,7 +23,11 @@ _tester = dict(batch_size=1, num_workers=2, sampler=dict(type="DefaultSampler", 
 _test_set = dict(
     type="msyolo.FolderDataset",
     test_mode=True,
-    pipeline=[dict(type="msyolo.LoadSample", size=640), dict(type="mmdet.PackDetInputs", meta_keys=_meta_keys)],
+    pipeline=[
+        dict(type="msyolo.LoadImageFromFile"),  # OpenMMLab's inference functions replace this step
+        dict(type="msyolo.LoadSample", size=640),
+        dict(type="mmdet.PackDetInputs", meta_keys=_meta_keys),
+    ],
 )
 val_dataloader = dict(**_tester, dataset=dict(**_test_set, split="val"))
 test_dataloader = dict(**_tester, dataset=dict(**_test_set, split=None))

@@ -7,3 +7,5 @@ optim_wrapper = dict(type="msyolo.AutoAmpOptimWrapper", clip_grad=dict(max_norm=
 # Shares of the run, because MMRotate's 1,000 steps of warm-up would outlast one on a small dataset.
 param_scheduler = [dict(type="msyolo.RampLR", by_epoch=False, warmup=0.04, hold=0.5, final=0.05)]
 custom_hooks = [dict(type="EMAHook", ema_type="msyolo.FusedEMA", momentum=0.0002, update_buffers=True)]
+# The tools keep this hook when an inheriting config lists only others.
+recipe_as_written = dict(custom_hooks=custom_hooks)

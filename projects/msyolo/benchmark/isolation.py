@@ -3,7 +3,6 @@
 import importlib
 import multiprocessing
 import os
-import resource
 import signal
 import sys
 import threading
@@ -21,7 +20,14 @@ import torch
 
 from msyolo.errors import UserError
 
-_CONTEXT = multiprocessing.get_context("forkserver")
+if sys.platform == "win32":
+    import psutil
+
+    _CONTEXT = multiprocessing.get_context("spawn")
+else:
+    import resource
+
+    _CONTEXT = multiprocessing.get_context("forkserver")
 _PRELOAD = f"{__package__}.preload"
 # Set in a job's process.
 _pipe: Connection
@@ -49,9 +55,10 @@ def our_sources() -> dict[str, bytes]:
 def start_server() -> dict[str, bytes]:
     """Have the process that jobs are forked from begin its imports, in the background. Returns what it will import."""
     sources = our_sources()
-    # mmengine starts CUDA as it is imported, and CUDA does not survive a fork.
-    _CONTEXT.set_forkserver_preload([] if torch.cuda.is_available() else [_PRELOAD])
-    forkserver.ensure_running()
+    if sys.platform != "win32":
+        # mmengine starts CUDA as it is imported, and CUDA does not survive a fork.
+        _CONTEXT.set_forkserver_preload([] if torch.cuda.is_available() else [_PRELOAD])
+        forkserver.ensure_running()
     return sources
 
 
@@ -109,11 +116,13 @@ def peak_memory_mb() -> float:
 
 
 def _resident_peak_mb() -> float:
+    if sys.platform == "win32":
+        return psutil.Process().memory_info().peak_wset / 1e6
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
 
 
 def _cause_of_death(status: int) -> str:
-    if status == -signal.SIGKILL:
+    if sys.platform != "win32" and status == -signal.SIGKILL:
         return "was killed, as happens when memory runs out"
     return f"died of signal {-status}" if status < 0 else f"exited with status {status}"
 
@@ -123,7 +132,7 @@ def _serve(pipe: Connection, filters: Any) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent, which then ends this process
     threading.Thread(target=_die_with_parent, daemon=True).start()
     # Under "forkserver", loader workers would import the stack again, and locks would outlive a killed job.
-    multiprocessing.set_start_method("fork", force=True)
+    multiprocessing.set_start_method("spawn" if sys.platform == "win32" else "fork", force=True)
     importlib.import_module(_PRELOAD)
     warnings.filters = filters
     try:

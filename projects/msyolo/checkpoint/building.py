@@ -9,14 +9,15 @@ from mmengine import Config
 from mmengine.registry import MODELS, DefaultScope
 from torch import Tensor
 
-from msyolo.config.editing import load_config, miscounting_head, nested, scope_of, set_input_size, set_num_classes
+from msyolo.config.classes import config_classes, set_classes
+from msyolo.config.editing import load_config, miscounting_head, nested, scope_of, set_input_size
 from msyolo.config.sizing import sizing
 from msyolo.errors import UserError
 from msyolo.structures import ModelInfo
 from msyolo.weights import locate
 
 from .file import model_info, read_checkpoint, recorded
-from .matching import check_fit, check_settings
+from .matching import check_fit, check_settings, without_derived
 from .vetting import limited, vetted
 
 _DROPPED_WEIGHTS = 20_000_000
@@ -36,8 +37,7 @@ def build_model(cfg: Config) -> Any:
 def config_info(cfg: Config, known: Mapping[str, Any] | None = None) -> ModelInfo:
     """What is `known` of a model, with the sizing of its config. Unknown classes are the config's, or else numbers."""
     count = next((node["num_classes"] for node in nested(cfg.model) if "num_classes" in node), 1)
-    named = (node["classes"] for node in nested(cfg.get("test_dataloader")) if len(node.get("classes", ())) == count)
-    classes = next(named, [str(index) for index in range(count)])
+    classes = named if len(named := config_classes(cfg)) == count else [str(index) for index in range(count)]
     return model_info({"classes": classes, **(known or {}), **sizing(cfg)})
 
 
@@ -45,7 +45,7 @@ def fit_config(cfg: Config, checkpoint: Mapping[str, Any], imgsz: int | None = N
     """Give `cfg` the checkpoint's number of classes, and its input size or else `imgsz`."""
     known = recorded(checkpoint["meta"])
     if known.get("classes"):
-        set_num_classes(cfg, len(known["classes"]))
+        set_classes(cfg, known["classes"])
     if imgsz or ("imgsz" in known and "imgsz" in sizing(cfg)):
         set_input_size(cfg, imgsz or known["imgsz"], ("val_dataloader", "test_dataloader"))
     return cfg
@@ -87,10 +87,11 @@ def load_model(
         model, info = _build_untrusted(settings, known, path)
     else:
         raise UserError(f"{path} does not carry its config as data, as those from tools/train.py do. Give --config.")
-    check_fit(model, weights, path)
     if not all(tensor.isfinite().all() for tensor in weights.values()):
         raise UserError(f"{path} has weights that are not finite, so it would detect nothing.")
-    model.load_state_dict(weights)
+    with without_derived(model, weights) as weights:
+        check_fit(model, weights, path)
+        model.load_state_dict(weights)
     return model, info
 
 

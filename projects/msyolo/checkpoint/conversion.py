@@ -47,8 +47,8 @@ def convert_weights(config: str | Path, source: str | Path, out: str | Path) -> 
 
     Path(out).parent.mkdir(parents=True, exist_ok=True)
     meta = describe(cfg, model_info({"classes": classes, **sizing(cfg)}))
-    with replacing(Path(out)) as partial:
-        torch.save({"meta": meta, "state_dict": dict(model.state_dict())}, partial)
+    with replacing(Path(out)) as partial, partial.open("wb") as file:  # given a path, torch hides a full disk
+        torch.save({"meta": meta, "state_dict": dict(model.state_dict())}, file)
 
 
 def _unpickle(source: str | Path) -> Any:

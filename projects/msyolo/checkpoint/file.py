@@ -1,8 +1,11 @@
 """Checkpoints: plain data that `torch.load(weights_only=True)` opens. docs/training.md gives the format."""
 
+import codecs
+import hashlib
 import itertools
 import pickle
 from collections.abc import Iterator, Mapping
+from http.client import HTTPException
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +16,7 @@ from torch import Tensor
 
 from msyolo.config.sizing import sizing
 from msyolo.errors import UserError
+from msyolo.files import short_digest
 from msyolo.structures import MAX_IMGSZ, ModelInfo
 from msyolo.weights import SHIPPED, locate
 
@@ -24,6 +28,11 @@ POINTER = "last_checkpoint"
 _MAX_ENTRIES, _MAX_DEPTH = 50_000, 30
 # For a checkpoint that does not describe its training images: MMRotate's tile, and the longest of ordinary images.
 _STOCK_SIZE, _STOCK_WHOLE_UP_TO = 1024, 1536
+# How the files start that a failed download leaves under a checkpoint's name.
+_STAND_INS = {
+    b"<": "a web page, not a checkpoint. Download the file itself, not the page that offers it.",
+    b"version https://git-lfs": "a Git LFS pointer, not a checkpoint. Fetch the file with `git lfs pull`.",
+}
 # What the log inside a stock mmengine checkpoint is made of. None of these is imported or called.
 _LOG_OBJECTS = (
     "builtins.getattr",
@@ -65,8 +74,8 @@ def describe(cfg: Config, info: ModelInfo) -> dict[str, Any]:
 def recorded(meta: Mapping[str, Any]) -> dict[str, Any]:
     """Those entries of `ModelInfo` that a checkpoint's `meta` has. Format 1 has its sizes only in its config."""
     entries, settings = dict(meta.get("dataset_meta") or {}), meta.get("settings")
-    if "CLASSES" in meta:  # as MMRotate 0.x wrote them
-        entries.setdefault("classes", meta["CLASSES"])
+    if classes := entries.get("CLASSES") or meta.get("CLASSES"):  # as MMRotate wrote them before 1.0
+        entries.setdefault("classes", classes)
     return entries if "imgsz" in entries or not isinstance(settings, Mapping) else entries | sizing(settings)
 
 
@@ -77,6 +86,23 @@ def model_info(entries: Mapping[str, Any]) -> ModelInfo:
     return ModelInfo.from_dict({**entries, **unknown, "imgsz": imgsz})
 
 
+def fetched(load_from: str | Path) -> str | Path:
+    """A config's `load_from`, downloaded once if it is a URL. No other checkpoint argument is ever fetched."""
+    if not (url := str(load_from)).startswith(("http://", "https://")):
+        return load_from
+    # Named by the whole URL, since many end in the same name.
+    path = Path(torch.hub.get_dir(), "checkpoints", f"{short_digest(hashlib.sha256(url.encode()).hexdigest())}.pth")
+    if not path.is_file():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            torch.hub.download_url_to_file(url, str(path))
+            read_checkpoint(path)
+        except (OSError, HTTPException, UserError) as error:
+            path.unlink(missing_ok=True)
+            raise UserError(f"{url} gave no checkpoint: {error}") from None
+    return path
+
+
 def read_checkpoint(path: str | Path) -> dict[str, Any]:
     """Open a checkpoint, or the shipped weights of this name, without running any code that it holds."""
     if not locate(path).is_file():
@@ -84,6 +110,10 @@ def read_checkpoint(path: str | Path) -> dict[str, Any]:
             f"The checkpoint {path} is not a file. Training writes WORK_DIR/{LAST}, "
             f"and the shipped weights are named {', '.join(SHIPPED)}."
         )
+    with locate(path).open("rb") as file:
+        start = file.read(256).removeprefix(codecs.BOM_UTF8).lstrip()
+    if stand_in := next((what for mark, what in _STAND_INS.items() if start.startswith(mark)), None):
+        raise UserError(f"{path} is {stand_in}")
     try:
         with torch.serialization.safe_globals([(_Unread, name) for name in _LOG_OBJECTS]):
             checkpoint = torch.load(locate(path), map_location="cpu", weights_only=True)

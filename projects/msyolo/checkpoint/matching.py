@@ -1,7 +1,8 @@
 """Whether a checkpoint belongs to a config: by its tensors, and by settings, such as anchors, that change no shape."""
 
 from collections import ChainMap
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from msyolo.errors import UserError
 _FREE = (
     "_scope_",
     "batch_augments",
+    "crop_size",
     "frozen_stages",
     "init_cfg",
     "loss",
@@ -33,6 +35,22 @@ def check_fit(model: nn.Module, weights: Mapping[str, Tensor], path: str | Path)
             f"{path} does not fit this config's model: {len(misfits)} tensors differ, starting with {misfits[0]}. "
             "Use the config that it was trained with."
         )
+
+
+@contextmanager
+def without_derived(model: nn.Module, weights: Mapping[str, Tensor]) -> Iterator[dict[str, Tensor]]:
+    """The `weights` to load into `model`, with neither holding the filters that ReDet's e2cnn layers derive.
+
+    Such a layer has them only in evaluation mode, and works them out from its weights when it enters that mode.
+    """
+    layers = {name: layer for name, layer in model.named_modules() if hasattr(layer, "expand_parameters")}
+    derived = {f"{name}.{buffer}" for name in layers for buffer in ("filter", "expanded_bias")}
+    modes = {layer: layer.training for layer in layers.values()}
+    for layer in modes:
+        layer.train()
+    yield {key: tensor for key, tensor in weights.items() if key not in derived}
+    for layer, mode in modes.items():
+        layer.train(mode)
 
 
 def check_settings(trained_model: Mapping[str, Any], given_model: Mapping[str, Any], checkpoint: str | Path) -> None:

@@ -4,12 +4,13 @@ import copy
 from pathlib import Path
 from typing import Any
 
-from mmengine import Config
+from mmengine import Config, ConfigDict
 
 from msyolo.errors import UserError
 from msyolo.formats import Dataset
 
-from .editing import kind, nested, set_num_classes
+from .classes import set_classes
+from .editing import kind, nested
 
 DATASET = "msyolo.FolderDataset"
 METRIC = "msyolo.DetectionMetric"
@@ -33,7 +34,7 @@ def _convert(box_type: str) -> dict[str, Any]:
     return {"type": "mmrotate.ConvertBoxType", "box_type_mapping": {"gt_bboxes": box_type}}
 
 
-def _adapt(pipeline: list[Any]) -> list[Any]:
+def _adapt(pipeline: list[Any], test_mode: bool = False) -> list[Any]:
     """A stock pipeline that reads our images and corner labels, and still gives its model the box type it had."""
     kinds = [kind(step) for step in pipeline]
     if not {"LoadImageFromFile", "LoadSample"} & set(kinds):
@@ -41,7 +42,7 @@ def _adapt(pipeline: list[Any]) -> list[Any]:
     steps: list[Any] = []
     for name, step in zip(kinds, pipeline, strict=True):
         if name == "LoadImageFromFile":
-            steps.append({"type": "msyolo.LoadSample"})
+            steps.append({"type": "msyolo.LoadImageFromFile" if test_mode else "msyolo.LoadSample"})
         elif name == "LoadAnnotations":
             steps.append({**step, "box_type": "qbox", "with_mask": False})
             if "ConvertMask2BoxType" not in kinds and step.get("box_type") != "qbox":
@@ -67,13 +68,20 @@ def _point(loader: Any, folder: Dataset, split: str | None, test_mode: bool) -> 
         "data_root": str(folder.root),
         "metainfo": {"classes": folder.classes},
         "test_mode": test_mode,
-        "pipeline": _adapt(old.get("pipeline", [])),
+        "pipeline": _adapt(old.get("pipeline", []), test_mode),
     }
 
 
 def point_at(cfg: Config, folder: Dataset) -> None:
     """Use `folder` for every loader, and its classes for every head. Validation never sees the test split."""
     _point(cfg.train_dataloader, folder, "train", test_mode=False)
+    for hook in nested(cfg.get("custom_hooks")):
+        if "switch_pipeline" in hook:
+            hook.switch_pipeline = _adapt(hook.switch_pipeline)
+    steps = innermost(cfg.train_dataloader).pipeline
+    if (crop := cfg.model.get("crop_size")) and "Pad" not in map(kind, steps):
+        # H2RBox cuts this much from the middle of a batch. From a smaller one it would cut a wrong part.
+        steps.insert(-1, ConfigDict(type="mmdet.Pad", size=tuple(crop[::-1])))
     cfg.val_dataloader = copy.deepcopy(cfg.get("val_dataloader") or test_loader(cfg))
     point_test_at(cfg, folder)
     _point(cfg.val_dataloader, folder, "val", test_mode=True)
@@ -86,8 +94,8 @@ def point_at(cfg: Config, folder: Dataset) -> None:
 def point_test_at(cfg: Config, folder: Dataset) -> None:
     """As `point_at`, for the test loader alone."""
     cfg.test_dataloader = copy.deepcopy(test_loader(cfg))
+    set_classes(cfg, folder.classes)
     _point(cfg.test_dataloader, folder, None, test_mode=True)
-    set_num_classes(cfg, len(folder.classes))
 
 
 def evaluators(cfg: Config, stage: str) -> list[Any]:

@@ -1,5 +1,6 @@
 """Edits that the command-line flags make to any detector's config."""
 
+import copy
 import math
 import os
 import sys
@@ -13,17 +14,21 @@ from mmengine import Config
 from msyolo.errors import UserError
 
 LOADERS = ("train_dataloader", "val_dataloader", "test_dataloader")
-# For each transform that sets the input size: the argument that holds it.
+# For each transform that sets the input size: the arguments that hold it.
 _SIZE_ARGUMENTS = {
-    "LoadSample": "size",
-    "MosaicAffine": "size",
-    "Resize": "scale",
-    "RandomResize": "scale",
-    "RandomChoiceResize": "scales",
-    "RandomCrop": "crop_size",
-    "Mosaic": "img_scale",
-    "CachedMosaic": "img_scale",
-    "Pad": "size",
+    "LoadSample": ["size"],
+    "MosaicAffine": ["size"],
+    "Resize": ["scale"],
+    "FixScaleResize": ["scale"],
+    "FixShapeResize": ["width", "height"],
+    "RandomResize": ["scale"],
+    "RandomChoiceResize": ["scales"],
+    "RandomCrop": ["crop_size"],
+    "Mosaic": ["img_scale"],
+    "CachedMosaic": ["img_scale"],
+    "MixUp": ["img_scale"],
+    "CachedMixUp": ["img_scale"],
+    "Pad": ["size"],
 }
 
 
@@ -45,10 +50,22 @@ def scope_of(cfg: Config) -> str:
 
 def merge_options(cfg: Config, options: dict[str, Any]) -> None:
     for key, value in options.items():
+        if key == "custom_hooks":
+            value = with_hooks(cfg.get(key), value)
         try:
             cfg.merge_from_dict({key: value})
         except (KeyError, TypeError) as error:
             raise UserError(f"--cfg-options cannot set {key}: {error}") from None
+
+
+def with_hooks(before: Any, given: Any) -> Any:
+    """The `custom_hooks` that a user means by `given`. A list of only new kinds adds to those from `before`.
+
+    In OpenMMLab a list replaces the one that it inherits, so adding early stopping would silently end the EMA.
+    """
+    kinds = {kind(hook) for hook in nested(given)} - {""}
+    adds = isinstance(given, list | tuple) and kinds and not kinds & {kind(hook) for hook in before or ()}
+    return [*copy.deepcopy(before or ()), *given] if adds else given
 
 
 def nested(node: Any) -> Iterator[Any]:
@@ -66,11 +83,10 @@ def kind(node: Mapping[str, Any]) -> str:
     return str(node.get("type", "")).rpartition(".")[2]
 
 
-def _sized_steps(loader: Any) -> Iterator[tuple[Any, str]]:
+def _sized_steps(loader: Any) -> Iterator[tuple[Any, dict[str, Any]]]:
     for node in nested(loader):
-        argument = _SIZE_ARGUMENTS.get(kind(node), "")
-        if node.get(argument) is not None:
-            yield node, argument
+        if sizes := {key: node[key] for key in _SIZE_ARGUMENTS.get(kind(node), ()) if node.get(key) is not None}:
+            yield node, sizes
 
 
 def _longest(size: Any) -> Any:
@@ -83,8 +99,8 @@ def _times(size: Any, ratio: float) -> Any:
 
 def output_size(loader: Any) -> int | None:
     """The longer side that a loader's last sizing step gives. A pad that follows only rounds it up."""
-    sizes = [_longest(node[argument]) for node, argument in _sized_steps(loader) if kind(node) != "Pad"]
-    return sizes[-1] if sizes else None
+    sides = [_longest([*sizes.values()]) for node, sizes in _sized_steps(loader) if kind(node) != "Pad"]
+    return sides[-1] if sides else None
 
 
 def set_input_size(cfg: Config, size: int, loaders: Sequence[str] = LOADERS) -> None:
@@ -92,8 +108,12 @@ def set_input_size(cfg: Config, size: int, loaders: Sequence[str] = LOADERS) -> 
     for name in filter(cfg.get, loaders):
         if not (before := output_size(cfg[name])):
             raise UserError(f"--imgsz needs one of {', '.join(_SIZE_ARGUMENTS)} in the pipeline of {name}.")
-        for node, argument in _sized_steps(cfg[name]):
-            node[argument] = _times(node[argument], size / before)
+        trains = name == "train_dataloader"
+        # A hook may hold a later pipeline, and H2RBox crops each batch itself.
+        for node, sizes in _sized_steps([cfg[name], cfg.get("custom_hooks") if trains else None]):
+            node.update({key: _times(each, size / before) for key, each in sizes.items()})
+        if trains and cfg.model.get("crop_size"):
+            cfg.model.crop_size = _times(cfg.model.crop_size, size / before)
 
 
 def set_epochs(cfg: Config, epochs: int) -> None:
@@ -105,7 +125,7 @@ def set_epochs(cfg: Config, epochs: int) -> None:
     for scheduler in nested(cfg.get("param_scheduler")):
         factor = ratio if scheduler.get("by_epoch", True) else min(ratio, 1)
         whole_cosine = scheduler.get("T_max") == scheduler.get("end", math.inf) - scheduler.get("begin", 0)
-        for key in {"begin", "end", "T_max", "step_size"} & scheduler.keys():
+        for key in filter(scheduler.get, ("begin", "end", "T_max", "step_size", "total_steps")):
             scheduler[key] = math.ceil(scheduler[key] * factor - 1e-9)
         if "milestones" in scheduler:
             scheduler.milestones = [max(round(epoch * factor), 1) for epoch in scheduler.milestones]

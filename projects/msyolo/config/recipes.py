@@ -9,7 +9,7 @@ from mmengine import Config
 from msyolo.errors import UserError
 from msyolo.formats.classes import class_key
 
-from .editing import kind, nested
+from .editing import kind, nested, with_hooks
 
 SHORT_BELOW = 100
 """`recipe = 'auto'` is the short recipe below this many epochs."""
@@ -46,16 +46,21 @@ def apply_recipe(cfg: Config, for_weights: str | None = None) -> str | None:
         epochs = cfg.train_cfg.get("max_epochs", SHORT_BELOW)
         name = "short" if epochs < SHORT_BELOW and "short" in recipes else "paper"
         reason = f"{epochs} epochs; the short recipe is for runs under {SHORT_BELOW}"
+    written, own_hooks = cfg.get("recipe_as_written", {}), cfg.get("custom_hooks")
+    if "recipes" not in cfg and "custom_hooks" in written:
+        cfg.custom_hooks = with_hooks(written["custom_hooks"], own_hooks)
     if name == "finetune" and name not in recipes:
         return _lower_the_rate(cfg)
     if name not in recipes:
         raise UserError(f"recipe is {name!r}, but takes only 'auto', {', '.join(map(repr, recipes))}.")
     if "recipes" not in cfg:
         return None
-    changed = [key for key, value in cfg.recipe_as_written.items() if cfg.get(key) != value]
+    changed = [key for key, value in written.items() if cfg.get(key) != value]
     for key, value in recipes[name].items():
         if key not in changed:
             cfg[key] = copy.deepcopy(value)
+        elif key == "custom_hooks":
+            cfg[key] = with_hooks(value, own_hooks)
     return f"Recipe: {name} ({reason})" + (f", with the config's own {', '.join(changed)}." if changed else ".")
 
 

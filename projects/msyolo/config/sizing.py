@@ -10,6 +10,7 @@ SIZING: dict[str, Any] = {"resize": "none", "aspect": 1.0, "pad": None, "own_ste
 
 _NOT_ON_PIXELS = ("Load", "Convert", "FilterAnnotations", "PackDetInputs")
 _RESIZE_ARGUMENTS = {"type", "_scope_", "scale", "keep_ratio", "clip_object_border"}
+_FIX_SHAPE_ARGUMENTS = _RESIZE_ARGUMENTS | {"width", "height"}
 
 
 def pixel_steps(settings: Mapping[str, Any]) -> list[Any]:
@@ -27,12 +28,14 @@ def sizing(settings: Mapping[str, Any]) -> dict[str, Any]:
     steps = pixel_steps(settings)
     found: dict[str, Any] = SIZING | ({"imgsz": size} if (size := output_size(steps)) else {})
     for step in steps:
-        name, is_first = kind(step), step is steps[0]
+        name, is_first, is_square = kind(step), step is steps[0], step.get("width") == step.get("height")
         if is_first and name == "LoadSample":
             found["resize"] = "area"
         elif is_first and name == "Resize" and step.keys() <= _RESIZE_ARGUMENTS:
             width, height = step["scale"] if isinstance(step["scale"], list | tuple) else (1, 1)
             found.update(resize="bilinear" if step.get("keep_ratio") else "stretch", aspect=width / height)
+        elif is_first and name == "FixShapeResize" and step.keys() <= _FIX_SHAPE_ARGUMENTS and is_square:
+            found.update({"resize": "bilinear", "pad": 0} if step.get("keep_ratio") else {"resize": "stretch"})
         elif name == "Pad" and (grey := _grey(step)) is not None:
             # The model pads to a multiple of 32 by itself.
             found["pad"] = grey if step.get("size") and not is_first else None

@@ -1,6 +1,7 @@
 """An mmengine dataset over any folder that `msyolo.formats` reads."""
 
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -67,6 +68,10 @@ class FolderDataset(BaseDataset):
         source: Dataset | None = None,
         **kwargs: Any,
     ) -> None:
+        # OpenMMLab's inference functions build a lazy test set to learn its classes, where the data may be absent.
+        if kwargs.get("lazy_init") and kwargs.get("test_mode") and not Path(data_root).expanduser().exists():
+            super().__init__(data_root=data_root, metainfo=metainfo, **kwargs)
+            return
         self.source = source or read_dataset(data_root, (metainfo or {}).get("classes"))
         self.split, self.indices, self.tile = split or self.source.default_test_split, indices, tile
         self.upright = upright

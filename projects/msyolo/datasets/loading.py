@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from msyolo.config.editing import kind, scope_of
 from msyolo.config.sizing import pixel_steps
+from msyolo.errors import UserError
 from msyolo.imagery.scaling import Input, scaled
 from msyolo.registry import TRANSFORMS
 from msyolo.tiling.cutting import show_only
@@ -39,6 +40,9 @@ class LoadSample(BaseTransform):
 
     def _read(self, record: dict[str, Any]) -> tuple[NDArray[np.uint8], tuple[int, int]]:
         """The scaled image, and the original's height and width."""
+        if "img" in record:  # an earlier step has loaded it
+            height, width = record["img"].shape[:2]
+            return scaled(record["img"], self.size / max(height, width) if self.size else 1), (height, width)
         key = record["img_path"], record.get("crop"), record.get("area")
         if key in self._cache:
             return self._cache[key][0].copy(), self._cache[key][1]
@@ -66,6 +70,19 @@ class LoadSample(BaseTransform):
             gt_ignore_flags=np.array([each["ignore_flag"] for each in instances], bool),
         )
         return results
+
+
+@TRANSFORMS.register_module()
+class LoadImageFromFile(LoadSample):
+    """`LoadSample` at the image's own size, to start a test pipeline.
+
+    OpenMMLab's inference functions look for a first step of this name, and replace it to load an array or a patch.
+    """
+
+    def __init__(self, **arguments: Any) -> None:
+        if arguments:
+            raise UserError(f"msyolo.LoadImageFromFile takes no {', '.join(arguments)}. Set it on the next step.")
+        super().__init__()
 
 
 class PipelineInput:

@@ -1,6 +1,6 @@
 """Training and testing: the runner, its loops, hooks and optimiser."""
 
-from .hooks.checkpoint import LastCheckpointHook
+from .hooks.checkpoint import CheckpointHook, LastCheckpointHook
 from .hooks.guard import GuardHook, RuntimeInfoHook
 from .hooks.mosaic import MosaicSwitchHook
 from .hooks.progress import ProgressHook
@@ -11,6 +11,7 @@ from .optim.wrapper import AutoAmpOptimWrapper
 
 __all__ = [
     "AutoAmpOptimWrapper",
+    "CheckpointHook",
     "GuardHook",
     "LastCheckpointHook",
     "MosaicSwitchHook",

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from mmengine import Config
 from mmengine.registry import MODELS, DefaultScope
 
-from msyolo.checkpoint.file import read_checkpoint, recorded
+from msyolo.checkpoint.file import fetched, read_checkpoint, recorded
 from msyolo.config.data import DATASET, innermost, point_at
 from msyolo.config.editing import (
     cap_workers,
@@ -64,7 +64,7 @@ def plan_training(
     if epochs is not None:
         set_epochs(cfg, epochs)
     folder = read_dataset(data) if isinstance(data, str | Path) else data
-    started = stopped or (read_checkpoint(cfg.load_from)["meta"] if cfg.get("load_from") else {})
+    started = stopped or (read_checkpoint(fetched(cfg.load_from))["meta"] if cfg.get("load_from") else {})
     settings, learned = started.get("settings") or {}, recorded(started)
     cfg.fine_tuning = settings.get("fine_tuning") if stopped else None
     if cfg.get("load_from") and not stopped:

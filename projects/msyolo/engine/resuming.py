@@ -6,7 +6,7 @@ from typing import Any
 
 from mmengine import Config
 
-from msyolo.checkpoint.file import LAST, POINTER, plain, read_checkpoint
+from msyolo.checkpoint.file import LAST, POINTER, fetched, plain, read_checkpoint
 from msyolo.config.data import DATASET
 from msyolo.config.editing import nested
 from msyolo.errors import UserError
@@ -20,7 +20,7 @@ def stopped_run(cfg: Config, last: Path) -> dict[str, Any] | None:
     path = last if last.exists() else cfg.get("load_from") if cfg.get("resume") else None
     if not path:
         return None
-    meta = read_checkpoint(path)["meta"]
+    meta = read_checkpoint(fetched(path))["meta"]
     if meta.get("msyolo_format") == 1:  # such a run kept copies of test images, and cut every image or none
         for dataset in _datasets(meta.get("settings", {})):
             dataset.update(keep_copies=True, tile=dataset.get("tile", 0))
@@ -57,7 +57,8 @@ def start_or_resume(cfg: Config, last: Path, resume: bool, stopped: Mapping[str,
             "Resume with the arguments that the run began with, or choose a new --work-dir."
         )
     cfg.load_from = str(last)
-    return f"Resuming after epoch {stopped['epoch']}."
+    unit = "epoch" if "max_epochs" in cfg.train_cfg else "iter"
+    return f"Resuming after {unit} {stopped[unit]}."
 
 
 def _run_settings(settings: dict[str, Any]) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import copy
 import ctypes
+import logging
 import platform
 import uuid
 from pathlib import Path
@@ -16,11 +17,12 @@ from mmengine.model import is_model_wrapper
 from mmengine.runner import Runner as BaseRunner
 from torch import nn
 
-from msyolo.checkpoint.file import read_checkpoint
-from msyolo.checkpoint.matching import check_fit
+from msyolo.checkpoint.file import fetched, read_checkpoint
+from msyolo.checkpoint.matching import check_fit, without_derived
 from msyolo.config.data import DATASET
-from msyolo.config.editing import check_num_classes, nested
+from msyolo.config.editing import check_num_classes, kind, nested
 from msyolo.errors import UserError
+from msyolo.files import writing_to
 from msyolo.formats import Dataset
 from msyolo.formats.reader import absolute
 from msyolo.nn.layout import channels_last
@@ -57,6 +59,31 @@ class Runner(BaseRunner):
         runner.data = plan.images and plan.images.dataset
         return runner
 
+    def train(self) -> nn.Module:
+        with writing_to(Path(self.work_dir)):
+            return super().train()
+
+    def _init_model_weights(self) -> None:
+        try:
+            super()._init_model_weights()
+        except OSError as error:
+            files = {node["checkpoint"] for node in nested(self.cfg.model) if kind(node) == "Pretrained"}
+            if not files:
+                raise
+            raise UserError(
+                f"The config starts from {', '.join(sorted(files))}, which cannot be read: {error} Name a copy with "
+                "--cfg-options model.backbone.init_cfg.checkpoint=FILE, or start from scratch with "
+                "model.backbone.init_cfg=None."
+            ) from None
+
+    def build_optim_wrapper(self, optim_wrapper: Any) -> Any:
+        """mmengine's mixed precision refuses a CPU, so ours stands in there."""
+        is_stock_amp = isinstance(optim_wrapper, dict) and kind(optim_wrapper) == "AmpOptimWrapper"
+        if is_stock_amp and next(self.model.parameters()).is_cpu:
+            kept = {key: value for key, value in optim_wrapper.items() if key not in ("dtype", "loss_scale")}
+            optim_wrapper = {**kept, "type": "msyolo.AutoAmpOptimWrapper"}
+        return super().build_optim_wrapper(optim_wrapper)
+
     def wrap_model(self, model_wrapper_cfg: dict[str, Any] | None, model: nn.Module) -> nn.Module:
         channels_last(model)
         use_winograd(model)
@@ -68,7 +95,16 @@ class Runner(BaseRunner):
         # mmengine names a logger by the second, and a run that starts within the same one would get the other's files.
         logger = super().build_logger(*args, **{"name": uuid.uuid4().hex, **kwargs})
         only_announcements(logger)
+        for handler in logger.handlers:
+            if isinstance(handler, logging.FileHandler) and handler.stream:
+                handler.stream.reconfigure(encoding="utf-8", errors="backslashreplace")
         return logger
+
+    def build_visualizer(self, visualizer: Any = None) -> Any:
+        # Stock configs all give theirs one name, so a process's second run would log into the folder of its first.
+        if isinstance(visualizer, dict):
+            visualizer = {**visualizer, "name": self.logger.instance_name}
+        return super().build_visualizer(visualizer)
 
     @master_only
     def dump_config(self) -> None:
@@ -110,17 +146,19 @@ class Runner(BaseRunner):
         return BaseRunner.build_dataloader(dataloader, *args, **kwargs)
 
     def load_checkpoint(self, filename: str, *args: Any, **kwargs: Any) -> dict[str, Any]:
-        checkpoint, metainfo = read_checkpoint(filename), self.train_dataloader.dataset.metainfo
-        model = self.bare_model
-        if self._resume:
-            check_fit(model, checkpoint["state_dict"], filename)
-        else:
-            check_num_classes(self.cfg, metainfo["classes"])
-            weights, notes = starting_weights(self.cfg, model.state_dict(), metainfo["classes"], checkpoint, filename)
+        checkpoint, metainfo = read_checkpoint(fetched(filename)), self.train_dataloader.dataset.metainfo
+        model, classes = self.bare_model, metainfo["classes"]
+        with without_derived(model, checkpoint["state_dict"]) as weights:
             checkpoint["state_dict"] = weights
-            announce(self.logger, "\n".join(notes))
-        self.call_hook("after_load_checkpoint", checkpoint=checkpoint)
-        model.load_state_dict(checkpoint["state_dict"])
+            if self._resume:
+                check_fit(model, weights, filename)
+            else:
+                check_num_classes(self.cfg, classes)
+                weights, notes = starting_weights(self.cfg, model.state_dict(), classes, checkpoint, filename)
+                checkpoint["state_dict"] = weights
+                announce(self.logger, "\n".join(notes))
+            self.call_hook("after_load_checkpoint", checkpoint=checkpoint)
+            model.load_state_dict(checkpoint["state_dict"])
         self._has_loaded = True
         # mmengine's resume would execute the first, and warn that the second holds more than the data's classes.
         checkpoint["meta"].pop("config", None)
@@ -139,3 +177,5 @@ def add_hooks(cfg: Config) -> None:
     }
     for key, name in ours.items():
         hooks[key] = hooks.get(key) or {"type": f"msyolo.{name}"}
+    if (kept := hooks.get("checkpoint", {"type": "CheckpointHook", "interval": 1})) and kind(kept) == "CheckpointHook":
+        hooks["checkpoint"] = {**kept, "type": "msyolo.CheckpointHook"}

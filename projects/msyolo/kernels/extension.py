@@ -68,6 +68,8 @@ class Extension(ModuleType):
         if name.startswith("_"):
             raise AttributeError(name)
         compiled_kernel = getattr(self._compiled, name, None)
+        if name in ("get_compiler_version", "get_compiling_cuda_version"):  # `collect_env` asks these
+            return compiled_kernel or (lambda: "n/a")
 
         def kernel(*args: Any, **kwargs: Any) -> Any:
             if compiled_kernel is not None:

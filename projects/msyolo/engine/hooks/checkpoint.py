@@ -1,16 +1,19 @@
 """The hook that describes a run's model, and saves it."""
 
 import hashlib
+import os
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import torch
+from mmengine import hooks
 from mmengine.dist import master_only
-from mmengine.hooks import Hook
-from mmengine.runner import Runner
+from mmengine.runner import IterBasedTrainLoop, Runner
 
 from msyolo.checkpoint.building import config_info
 from msyolo.checkpoint.file import LAST, POINTER, describe, plain, recorded
+from msyolo.config.editing import nested
 from msyolo.datasets.dataset import FolderDataset, leaves
 from msyolo.errors import UserError
 from msyolo.files import file_digest, replacing, short_digest
@@ -18,7 +21,17 @@ from msyolo.registry import HOOKS
 
 
 @HOOKS.register_module()
-class LastCheckpointHook(Hook):
+class CheckpointHook(hooks.CheckpointHook):
+    """mmengine's, for a work folder of any name."""
+
+    def _save_checkpoint_with_step(self, *args: Any, **kwargs: Any) -> None:
+        # Its last act is to write the pointer in the locale's encoding. `LastCheckpointHook` writes that too.
+        with suppress(UnicodeEncodeError):
+            super()._save_checkpoint_with_step(*args, **kwargs)
+
+
+@HOOKS.register_module()
+class LastCheckpointHook(hooks.Hook):
     """Replace WORK_DIR/last.pth atomically after every epoch, and make every checkpoint of the run plain data.
 
     It keeps the model's `ModelInfo` as `runner.model_info`, and refuses to resume a run on other data.
@@ -46,16 +59,27 @@ class LastCheckpointHook(Hook):
         known = {**learned[0], "classes": tuple(dataset.metainfo["classes"]), "trained_on": sorted(trained_on)}
         runner.model_info = config_info(runner.cfg, known)
 
-    @master_only
+    def after_train_iter(self, runner: Runner, batch_idx: int, data_batch: Any = None, outputs: Any = None) -> None:
+        """To mmengine, a run by iterations is one epoch. It is saved after each pass over the data."""
+        is_due = self.every_n_train_iters(runner, len(runner.train_dataloader)) or self.is_last_train_iter(runner)
+        if is_due and isinstance(runner.train_loop, IterBasedTrainLoop):
+            self._save(runner, by_epoch=False)
+
     def after_train_epoch(self, runner: Runner) -> None:
+        if not isinstance(runner.train_loop, IterBasedTrainLoop):
+            self._save(runner, by_epoch=True)
+
+    @master_only
+    def _save(self, runner: Runner, by_epoch: bool) -> None:
         path = Path(runner.work_dir, LAST)
         weights = [each.flatten() for each in runner.model.state_dict().values() if each.is_floating_point()]
         if not torch.cat(weights).isfinite().all():
-            raise UserError(f"The weights are not finite after epoch {runner.epoch + 1}. {path} is left as it was.")
+            when = f"epoch {runner.epoch + 1}" if by_epoch else f"iter {runner.iter + 1}"
+            raise UserError(f"The weights are not finite after {when}. {path} is left as it was.")
         with replacing(path) as partial:
-            runner.save_checkpoint(runner.work_dir, partial.name)
+            runner.save_checkpoint(runner.work_dir, partial.name, by_epoch=by_epoch)
         with replacing(Path(runner.work_dir, POINTER)) as partial:
-            partial.write_text(str(path))
+            partial.write_bytes(os.fsencode(path))
 
     def before_save_checkpoint(self, runner: Runner, checkpoint: dict[str, Any]) -> None:
         # The scalars' history is made of objects that a safe load refuses. The log keeps it.
@@ -63,6 +87,9 @@ class LastCheckpointHook(Hook):
         checkpoint["message_hub"] = {"log_scalars": {}, "runtime_info": info, "resumed_keys": dict.fromkeys(info, True)}
         del checkpoint["meta"]["cfg"]
         checkpoint["meta"].update(describe(runner.cfg, runner.model_info), training_data=self._data)
+        for state in nested(checkpoint.get("param_schedulers")):
+            for key in [key for key in state if callable(state[key])]:  # a resumed scheduler has its own functions
+                del state[key]
         checkpoint.update(plain(checkpoint))
 
 

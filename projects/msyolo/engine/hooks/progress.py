@@ -58,7 +58,8 @@ class ProgressHook(Hook):
 
     def before_train_epoch(self, runner: Runner) -> None:
         self._steps: defaultdict[str, list[Tensor]] = defaultdict(list)  # left on the device until the epoch ends
-        self._bar = progress_bar(f"Epoch {runner.epoch + 1}/{runner.max_epochs}", len(runner.train_dataloader))
+        steps = runner.max_iters // runner.max_epochs  # a run by iterations is one epoch
+        self._bar = progress_bar(f"Epoch {runner.epoch + 1}/{runner.max_epochs}", steps)
 
     def after_train_iter(self, runner: Runner, batch_idx: int, data_batch: Any = None, outputs: Any = None) -> None:
         for name in (name for name in outputs if "loss" in name):
@@ -70,7 +71,9 @@ class ProgressHook(Hook):
 
     def after_train_epoch(self, runner: Runner) -> None:
         self._bar.close()
-        means = {name: float(torch.stack(values).double().mean()) for name, values in self._steps.items()}
+        if not self._steps:  # a run by iterations that was resumed at its end
+            return
+        means = {name: float(torch.stack(values).cpu().double().mean()) for name, values in self._steps.items()}
         curves = [*runner.message_hub.get_info(CURVES, []), means]
         runner.message_hub.update_info(CURVES, curves)
         losses = "  ".join(f"{name} {value:.3f}" for name, value in means.items())
