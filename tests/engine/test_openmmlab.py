@@ -20,8 +20,9 @@ from mmrotate.apis import inference_detector_by_patches
 from msyolo.checkpoint.file import read_checkpoint
 from msyolo.engine import GuardHook, training
 from msyolo.errors import UserError
+from msyolo.weights import SHIPPED
 
-BY_ITERATIONS = {"train_cfg": {"_delete_": True, "type": "IterBasedTrainLoop", "max_iters": 7}}
+BY_ITERATIONS = {"_delete_": True, "type": "IterBasedTrainLoop", "max_iters": 7}
 
 
 @pytest.fixture
@@ -56,8 +57,6 @@ def scope_restored():
 
 @pytest.mark.usefixtures("scope_restored")
 def test_the_inference_functions_agree_on_a_file_an_array_and_a_patch(configs, scenes, tmp_path):
-    from msyolo.weights import SHIPPED
-
     config, weights = str(configs / "msyolo/msyolo11-n_ssdd.py"), str(SHIPPED["msyolo11-n_ssdd"])
     path = str(next(scenes.glob("test/images/*")))
     model, pixels = init_detector(config, weights, device="cpu"), mmcv.imread(path)
@@ -89,7 +88,7 @@ def test_one_cycle_resumes(train, stopped_at, tmp_path):
 
 
 def test_a_run_by_iterations_saves_resumes_and_ends_mosaic(tiny, scenes, stopped_at, tmp_path, capsys):
-    (config := tmp_path / "own.py").write_text(f"_base_ = {str(tiny)!r}\ntrain_cfg = {BY_ITERATIONS['train_cfg']}")
+    (config := tmp_path / "own.py").write_text(f"_base_ = {str(tiny)!r}\ntrain_cfg = {BY_ITERATIONS}")
     options = {"custom_hooks.1.share": 0.3}
     run = partial(training.train, config, scenes, 64, batch=2, work_dir=tmp_path, cfg_options=options)
     stopped_at(3, run)

@@ -72,12 +72,24 @@ def _point(loader: Any, folder: Dataset, split: str | None, test_mode: bool) -> 
     }
 
 
+def _mend(model: Any) -> None:
+    """Replace the parts of MMRotate that fail on small images, on a CPU or on flat boxes. No weight changes."""
+    for node in nested(model):
+        if kind(node) == "SASAssigner":
+            node["_scope_"] = "msyolo"
+        elif kind(node) == "BCConvexGIoULoss":  # it runs only on CUDA, and has the same gradient
+            node.type = "ConvexGIoULoss"
+        elif node.get("norm_on_bbox") and kind(node.get("loss_bbox", {})) == "GDLoss_v1":
+            node.loss_bbox.type = "msyolo.GDLoss_v1"
+
+
 def point_at(cfg: Config, folder: Dataset) -> None:
     """Use `folder` for every loader, and its classes for every head. Validation never sees the test split."""
     _point(cfg.train_dataloader, folder, "train", test_mode=False)
     for hook in nested(cfg.get("custom_hooks")):
         if "switch_pipeline" in hook:
             hook.switch_pipeline = _adapt(hook.switch_pipeline)
+    _mend(cfg.model)
     steps = innermost(cfg.train_dataloader).pipeline
     if (crop := cfg.model.get("crop_size")) and "Pad" not in map(kind, steps):
         # H2RBox cuts this much from the middle of a batch. From a smaller one it would cut a wrong part.

@@ -3,6 +3,7 @@
 from msyolo.models.baselines.aopg import AOPGHead, EnlargedRoIExtractor
 from msyolo.models.baselines.dcfl import CoarseToFineAssigner, DCFLHead
 from msyolo.models.baselines.fcosr import CentreOffsetCoder, EllipseAssigner, FCOSRHead
+from msyolo.models.baselines.gaussian import GaussianLoss
 from msyolo.models.baselines.gghl import GGHLHead, GGHLNeck
 from msyolo.models.baselines.lsknet import LSKNet
 from msyolo.models.baselines.reppoints import OrientedRepPointsHead, SASAssigner
@@ -27,6 +28,7 @@ __all__ = [
     "FusedEMA",
     "GGHLHead",
     "GGHLNeck",
+    "GaussianLoss",
     "HubPretrained",
     "LSKNet",
     "LogIoULoss",
