@@ -21,9 +21,12 @@ from pathlib import Path
 from typing import Any
 
 from msyolo.cli import as_tool, missing_package
+from msyolo.errors import UserError
 
 ZOO = Path(str(files("mmrotate")), ".mim", "configs")
 IMGSZ = 96
+# MMRotate cannot build these either. The first inherits a file that it lacks, and the second is for its 0.x.
+BROKEN = ("rotated-retinanet-rbox-le135_r50_fpn_gwd_1x_dota.py", "s2anet-le135_r50_fpn_3x_hrsc.py")
 
 
 def _savings(node: Any, name: str) -> Iterator[tuple[str, Any]]:
@@ -63,8 +66,8 @@ def outcome(config: Path) -> str:
     except Exception as error:
         if package := missing_package(error):
             return f"needs {package}"
-        if isinstance(cause := error.__context__, FileNotFoundError) and str(cause.filename).startswith(str(ZOO)):
-            return f"lacking a base in MMRotate\n{Path(cause.filename).name}"
+        if isinstance(error, UserError) and config.name in BROKEN:
+            return f"broken in MMRotate\n{error}"
         return f"failed\n{traceback.format_exc()}"
     return "ok"
 

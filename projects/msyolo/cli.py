@@ -72,9 +72,9 @@ def run_arguments(parsed: argparse.Namespace) -> dict[str, Any]:
 
 def missing_package(error: BaseException | None) -> str | None:
     """The package whose absence led to `error`. OpenMMLab wraps that cause in errors of its own."""
-    while error and not isinstance(error, ModuleNotFoundError):
-        error = error.__context__
-    return error.name.partition(".")[0] if error and error.name else None
+    if isinstance(error, ModuleNotFoundError) and error.name:
+        return error.name.partition(".")[0]
+    return missing_package(error.__context__) if error else None
 
 
 @contextmanager

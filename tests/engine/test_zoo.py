@@ -69,6 +69,12 @@ def test_a_missing_package_is_named(run_tool, scenes, tmp_path):
         run_tool("train", REDET, "--data", scenes, "--work-dir", tmp_path)
 
 
+def test_a_config_that_mmrotate_cannot_build_stops_with_the_cause():
+    verdicts = [SCRIPT["outcome"](next(ZOO.rglob(name))) for name in SCRIPT["BROKEN"]]
+    assert all(verdict.startswith("broken in MMRotate") for verdict in verdicts)
+    assert "rotated-retinanet-obb-le135" in verdicts[0] and "S2ANet, which is not registered" in verdicts[1]
+
+
 def test_missing_pretrained_weights_are_named(scenes, tmp_path):
     options = {"model.backbone.init_cfg": {"type": "Pretrained", "checkpoint": str(tmp_path / "gone.pth")}}
     with pytest.raises(UserError, match=r"starts from .*gone\.pth.*init_cfg=None"):

@@ -112,7 +112,7 @@ def set_input_size(cfg: Config, size: int, loaders: Sequence[str] = LOADERS) -> 
         # A hook may hold a later pipeline, and H2RBox crops each batch itself.
         for node, sizes in _sized_steps([cfg[name], cfg.get("custom_hooks") if trains else None]):
             node.update({key: _times(each, size / before) for key, each in sizes.items()})
-        if trains and cfg.model.get("crop_size"):
+        if trains and cfg.get("model", {}).get("crop_size"):
             cfg.model.crop_size = _times(cfg.model.crop_size, size / before)
 
 

@@ -4,6 +4,7 @@ import copy
 import ctypes
 import logging
 import platform
+import re
 import uuid
 from pathlib import Path
 from typing import Any, Self
@@ -62,6 +63,17 @@ class Runner(BaseRunner):
     def train(self) -> nn.Module:
         with writing_to(Path(self.work_dir)):
             return super().train()
+
+    def build_model(self, model: Any) -> nn.Module:
+        try:
+            return super().build_model(model)
+        except KeyError as error:
+            if not (unknown := re.search(r"(\S+) is not in the \S+ registry", str(error.args[0]))):
+                raise
+            raise UserError(
+                f"The config's model names {unknown[1]}, which is not registered. A class of your own needs "
+                "custom_imports, and a config for MMRotate 0.x needs porting."
+            ) from None
 
     def _init_model_weights(self) -> None:
         try:
