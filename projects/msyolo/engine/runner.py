@@ -26,11 +26,13 @@ from msyolo.errors import UserError
 from msyolo.files import writing_to
 from msyolo.formats import Dataset
 from msyolo.formats.reader import absolute
+from msyolo.models.shapes import check_stock_heads
 from msyolo.nn.layout import channels_last
+from msyolo.nn.stems import fit_stem, fit_stem_on_load
 from msyolo.nn.winograd import use_winograd
 
 from .distributed import wrap_on_cpu
-from .finetuning import starting_weights
+from .finetuning import skip_pretraining, starting_weights
 from .hooks.progress import announce, only_announcements
 from .plan import Plan
 
@@ -76,6 +78,8 @@ class Runner(BaseRunner):
             ) from None
 
     def _init_model_weights(self) -> None:
+        if self._load_from:
+            skip_pretraining(self.bare_model, read_checkpoint(fetched(self._load_from))["state_dict"])
         try:
             super()._init_model_weights()
         except OSError as error:
@@ -97,8 +101,10 @@ class Runner(BaseRunner):
         return super().build_optim_wrapper(optim_wrapper)
 
     def wrap_model(self, model_wrapper_cfg: dict[str, Any] | None, model: nn.Module) -> nn.Module:
+        check_stock_heads(model, self.cfg.model.get("backbone", {}))
         channels_last(model)
         use_winograd(model)
+        fit_stem_on_load(model)
         if self.distributed and get_device() == "cpu":
             return wrap_on_cpu(model, self.cfg.get("find_unused_parameters", False))
         return super().wrap_model(model_wrapper_cfg, model)
@@ -166,6 +172,7 @@ class Runner(BaseRunner):
                 check_fit(model, weights, filename)
             else:
                 check_num_classes(self.cfg, classes)
+                fit_stem(model, weights)
                 weights, notes = starting_weights(self.cfg, model.state_dict(), classes, checkpoint, filename)
                 checkpoint["state_dict"] = weights
                 announce(self.logger, "\n".join(notes))
