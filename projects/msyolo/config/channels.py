@@ -4,7 +4,7 @@ import inspect
 import statistics
 
 from mmengine import Config
-from mmengine.registry import MODELS, DefaultScope
+from mmengine.registry import MODELS
 
 from msyolo.errors import UserError
 
@@ -16,8 +16,8 @@ _PREPROCESSOR = "msyolo.BatchPreprocessor"
 def takes_any_channels(cfg: Config) -> bool:
     if kind(cfg.model.get("data_preprocessor") or {}) not in ("DetDataPreprocessor", "BatchPreprocessor"):
         return False
-    with DefaultScope.overwrite_default_scope(scope_of(cfg)):
-        backbone = MODELS.get(cfg.model.backbone.type)
+    with MODELS.switch_scope_and_registry(cfg.model.get("_scope_") or scope_of(cfg)) as models:
+        backbone = models.get(cfg.model.backbone.type) or object  # building refuses an unknown one
     return any("in_channels" in inspect.signature(each.__init__).parameters for each in backbone.__mro__[:-1])
 
 
