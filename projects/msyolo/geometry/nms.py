@@ -58,7 +58,9 @@ class _Rivals:
         width, height = torch.minimum(a[2:4], b[2:4]).sub_(torch.maximum(a[:2], b[:2]))
         possible = width.clamp_min_(0).mul_(height).sub_(a[4]) > b[4]
         if better is worse:
-            possible.triu_(1)
+            # Not triu_, which wakes PyTorch's threads at any size. They then spin while OpenVINO needs the cores.
+            ranks = torch.arange(len(better), device=better.device)
+            possible &= ranks[:, None] < ranks
         if self.labels is not None:
             possible &= self.labels[better, None] == self.labels[worse]
         rows, columns = possible.nonzero(as_tuple=True)
