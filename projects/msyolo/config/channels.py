@@ -18,7 +18,8 @@ def takes_any_channels(cfg: Config) -> bool:
         return False
     with MODELS.switch_scope_and_registry(cfg.model.get("_scope_") or scope_of(cfg)) as models:
         backbone = models.get(cfg.model.backbone.type) or object  # building refuses an unknown one
-    return any("in_channels" in inspect.signature(each.__init__).parameters for each in backbone.__mro__[:-1])
+    inits = (vars(each)["__init__"] for each in backbone.__mro__[:-1] if "__init__" in vars(each))
+    return any("in_channels" in inspect.signature(init).parameters for init in inits)
 
 
 def set_channels(cfg: Config, channels: int) -> None:
