@@ -29,7 +29,9 @@ def test_every_config_builds_with_its_datasets_classes(path):
     classes = cfg.train_dataloader.dataset.metainfo.classes
     with DefaultScope.overwrite_default_scope(cfg.default_scope):
         model = MODELS.build(cfg.model)
-    assert {each.num_classes for each in model.modules() if hasattr(each, "num_classes")} - {1} == {len(classes)} - {1}
+    assert {each.num_classes for each in model.modules() if getattr(each, "num_classes", 0)} - {1} == {len(classes)} - {
+        1
+    }
     assert classes == {"dior-r": dior.CLASSES, "nwpu": nwpu.CLASSES}.get(path.stem.split("_")[-1], classes)
     assert sizing(cfg)["imgsz"] == output_size(cfg.train_dataloader)
 

@@ -111,7 +111,7 @@ def test_mosaic_is_switched_off_inside_a_wrapper(tmp_path, wrap):
     write(tmp_path, "a", BARS)
     data = wrap(dataset(tmp_path, LoadSample(64), MosaicAffine(64)))
     runner = SimpleNamespace(
-        max_epochs=2, epoch=1, seed=0, train_dataloader=SimpleNamespace(dataset=data), logger=Mock()
+        max_epochs=2, epoch=1, seed=0, train_loop=None, train_dataloader=SimpleNamespace(dataset=data), logger=Mock()
     )
     MosaicSwitchHook(share=0.5).before_train_epoch(runner)
     assert len(data[0]["mosaic_paths"]) == 1

@@ -86,7 +86,7 @@ def describe_checkpoint(path: Path) -> dict[str, Any]:
     optimizer = (settings.get("optim_wrapper") or {}).get("optimizer")
     started_from = ", ".join(Path(source).name for source in starting_weights(settings)) or "none"
     return {
-        "epochs": meta.get("epoch"),
+        "epochs": meta.get("epoch") or (1 if meta.get("iter") else None),  # a run by iterations counts as one
         "batch": (settings.get("train_dataloader") or {}).get("batch_size"),
         "tiled": bool(recorded(meta).get("tiled")),
         "optimizer": kind(optimizer) if optimizer else None,
