@@ -80,7 +80,7 @@ class Detector:
             if not config and (found := cached_backend(path, opened, runtime, device, precision)):
                 return cls(found[0], found[1].resized(imgsz))
             model, info, cfg = opened()
-            return cls.of(model, info if config else info.resized(imgsz), cfg, runtime, device, precision)
+            return cls.of(model, info.resized(imgsz), cfg, runtime, device, precision)
 
     @classmethod
     def of(
