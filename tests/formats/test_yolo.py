@@ -174,6 +174,13 @@ def test_a_copied_dataset_is_read_where_it_now_lies(folder):
 
 
 @pytest.mark.parametrize("stems", [("{}/train/a", "{}/holdout/b"), ("train/{}/a", "holdout/{}/b")])
-def test_a_folder_that_names_no_split_is_noted(folder, stems):
-    (note,) = read_dataset(folder(files(*stems))).notes
+@pytest.mark.parametrize("given", ["", "data.yaml"])
+def test_a_folder_that_names_no_split_is_noted(folder, stems, given):
+    (note,) = read_dataset(folder(files(*stems) | {"data.yaml": "names: [a, b]"}) / given).notes
     assert "holdout" in note and "in no split" in note
+
+
+def test_images_that_a_yamls_lists_omit_are_noted(folder):
+    lists = {"data.yaml": "train: t.txt\nval: v.txt", "t.txt": "images/x/a.jpg", "v.txt": "images/x/b.jpg"}
+    (note,) = read_dataset(folder(files("{}/x/a", "{}/x/b", "{}/x/c") | lists) / "data.yaml").notes
+    assert "x: images in this folder are in no split, and are left out (1)" in note

@@ -7,14 +7,13 @@
 In each, the label files may also lie beside the images.
 """
 
-import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from msyolo.formats.discovery.layout import SPLIT_NAMES, UNSPLIT, ImageFiles, Layout, Parse, Source, Splits
+from msyolo.formats.discovery.layout import SPLIT_NAMES, UNSPLIT, Layout, Parse, Source, Splits
 from msyolo.formats.discovery.listing import files_beside_images, files_under, first, names, subfolders
 from msyolo.formats.discovery.lists import find_lists, listed_splits
 from msyolo.formats.discovery.pairing import is_label_name, pair
@@ -56,23 +55,7 @@ class Folders(NamedTuple):
             return listed_splits(lists, [item for items in found.values() for item in items], problems)
         if UNSPLIT in found:
             return splits_by_year(self.root, self._list_folders(), found[UNSPLIT], problems)
-        self.warn_of_unused((), problems)
         return found
-
-    def warn_of_unused(self, read: Iterable[ImageFiles], problems: Problems) -> None:
-        """Images that lie beside the splits' folders, as in `images/`, `images/extra/` or `extra/images/`.
-
-        `read` are the images that a YAML file placed, whose folders are in a split too.
-        """
-        top = {name: path for name, path in subfolders(self.root).items() if os.access(path, os.R_OK)}  # lost+found
-        shared = first(top, IMAGE_FOLDERS)
-        others = [*subfolders(shared).values(), *(first(subfolders(path), IMAGE_FOLDERS) for path in top.values())]
-        used = {path for images, _ in self.pairs.values() for path in images}
-        used |= {item.image.parent for item in read}
-        for folder in filter(None, [shared, *others]):
-            if folder not in used and (loose := names(folder, IMAGE_SUFFIXES)):
-                message = f"the images directly in this folder are in no split, and are left out ({len(loose)})."
-                problems.warn("Images in no split are left out", folder, None, message)
 
     def source(self, format_name: str, parse: Parse, classes: Sequence[str] = ()) -> Source:
         return self.loaded_by(format_name, lambda found: Layout(self.splits(found), parse, classes))
@@ -81,7 +64,7 @@ class Folders(NamedTuple):
         paths = list(self.examples()) if self.beside else self.labels[:1]
         match = None if self.beside else LABEL_FOLDER.fullmatch(self.label_name.casefold())
         secondary = bool(match and match["variant"])
-        return Source(format_name, self.root, paths, load, secondary)
+        return Source(format_name, self.root, paths, load, secondary, fills_folder=True)
 
     @property
     def label_name(self) -> str:

@@ -65,6 +65,7 @@ class Source(NamedTuple):
     Attributes:
         paths: The label folders or files that choose it over the folder's other sources.
         secondary: Whether any other source goes first, as `labels/` goes before `labels_old/`.
+        fills_folder: Whether the images under `folder` are all meant for it, whichever path chose it.
     """
 
     format: str
@@ -72,6 +73,7 @@ class Source(NamedTuple):
     paths: Sequence[Path]
     load: Callable[[Problems], Layout]
     secondary: bool = False
+    fills_folder: bool = False
 
 
 def split_of(text: str) -> str:

@@ -49,7 +49,7 @@ def of_yaml(path: Path) -> Source:
     for root in filter(None, (path.parent, DataYaml(path).named_folder())):
         found = [folders for folders in find_folders(root, ".txt") if not dota.fits(folders)]
         if usual := [folders for folders in found if folders.label_name.casefold() == "labels"]:
-            return Source("yolo", root, [path], partial(_load, root, usual[0], path))
+            return Source("yolo", root, [path], partial(_load, root, usual[0], path), fills_folder=True)
     return Source("yolo", root, [path], partial(_load, root, None, path))
 
 
@@ -69,7 +69,6 @@ def _load(root: Path, folders: Folders | None, yaml_path: Path | None, problems:
         for split, both in folders.pairs.items():
             if split not in (*splits, UNSPLIT):
                 splits[split] = [item for item in pair(*both, ".txt", problems) if item.image not in train]
-        folders.warn_of_unused([item for found in splits.values() for item in found], problems)
     elif folders:
         splits = folders.splits(problems)
     classes = classes or _listed_names([root, *(folders.labels if folders else ())], label_name)
