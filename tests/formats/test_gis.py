@@ -120,3 +120,12 @@ def test_dota_scenes_give_the_same_tiles_from_a_geopackage(gis, shared_data, tmp
             assert all(
                 np.array_equal(vars(one)[key], vars(other)[key]) for key in ("polygons", "difficulties", "labels")
             )
+
+
+def test_a_satellites_metadata_is_not_taken_for_labels(gis, tmp_path):
+    gis.scene(tmp_path / "a.tif", PIXELS)
+    (tmp_path / "a.XML").write_text("<isd><IMD/></isd>")
+    with pytest.raises(UserError, match="expected <annotation>, found <isd>"):
+        read_dataset(tmp_path)
+    gis.layer(tmp_path / "a.geojson", QUADS, class_=["tug", "tug"])
+    assert corners(read_dataset(tmp_path).samples[0].polygons) == corners(QUADS)

@@ -93,3 +93,11 @@ def test_pictures_in_a_subfolder_without_labels_are_not_taken_for_background(fol
     )
     assert [sample.name for sample in data.samples] == ["a", "b"]
     assert "results: this folder of images has no folder of labels" in data.notes[-1]
+
+
+def test_a_second_yaml_can_be_chosen_beside_a_second_label_folder(folder):
+    files = {"images/a.jpg": None, "labels/a.txt": YOLO, "labels_old/a.txt": f"{YOLO}\n{YOLO}"}
+    root = folder(files | {"data.yaml": "names: [ship]", "other.yaml": "names: [boat]"})
+    for given, name, count in [("", "ship", 1), ("other.yaml", "boat", 1), ("labels_old", "ship", 2)]:
+        data = read_dataset(root / given)
+        assert (data.classes, len(data.samples[0].labels)) == ((name,), count)

@@ -64,7 +64,7 @@ class Source(NamedTuple):
 
     Attributes:
         paths: The label folders or files that choose it over the folder's other sources.
-        secondary: Whether any other source goes first, as `labels/` goes before `labels_old/`.
+        secondary: The number of reasons to prefer another, as `labels/` goes before `labels_old/`. The least wins.
         fills_folder: Whether the images under `folder` are all meant for it, whichever path chose it.
     """
 
@@ -72,7 +72,7 @@ class Source(NamedTuple):
     folder: Path
     paths: Sequence[Path]
     load: Callable[[Problems], Layout]
-    secondary: bool = False
+    secondary: int = 0
     fills_folder: bool = False
 
 

@@ -17,9 +17,9 @@ from msyolo.formats.discovery.folders import LABEL_FOLDER, Folders, find_folders
 from msyolo.formats.discovery.layout import Layout, Source
 from msyolo.formats.discovery.listing import files_in, first, names, subfolders
 from msyolo.formats.gis import scenes, vectors
-from msyolo.formats.parsers import dior, dota, hrsc, nwpu, ssdd, yolo
+from msyolo.formats.parsers import dior, dota, hrsc, nwpu, ssdd, voc, yolo
 from msyolo.formats.problems import Problems
-from msyolo.formats.table import FORMATS, format_of
+from msyolo.formats.table import FORMATS, Format, format_of
 from msyolo.formats.text import head, some
 from msyolo.imagery.images import IMAGE_SUFFIXES
 
@@ -31,6 +31,7 @@ For any other arrangement, write a dataset.yaml such as this in the folder:{desc
 The formats are {described.FORMAT_NAMES}."""
 _DEPTH = 3
 _MAX_SUGGESTIONS = 50
+_ANY_VOC = Format(".xml", partial(voc.shows, "/*"))
 
 
 def recognise(path: Path) -> tuple[Source, list[str]]:
@@ -47,14 +48,15 @@ def recognise(path: Path) -> tuple[Source, list[str]]:
             return _of_documents("coco", *family_of(path, FORMATS["coco"].shown_by)), []
         raise UserError(f"{path} is a file, but not YAML or labels for many images. Give the dataset's folder.")
     found = found or _search(path)
-    usual = [source for source in found if not source.secondary] or found
+    least = min(source.secondary for source in found)
+    usual = [source for source in found if source.secondary == least]
     if usual[1:]:
         choices = "".join(f"\n  {source.format}: {source.paths[0]}" for source in usual)
         raise UserError(
             f"{path} can be read in more than one way. To choose, give one of these paths instead:{choices}"
         )
     (source,) = usual
-    others = [str(other.paths[0]) for other in found if other is not source]
+    others = list(dict.fromkeys(str(other.paths[0]) for other in found if other.paths[0] != source.paths[0]))
     note = f"The labels are those of {source.paths[0]}. To read others, give their path: {some(others)}."
     return source, [note] if others else []
 
@@ -98,7 +100,9 @@ def _of_folders(root: Path, suffix: str) -> list[Source]:
             found += yolo.sources(folders)
         elif name and (parse := FORMATS[name].parse):
             source = folders.source(name, parse, FORMATS[name].classes)
-            secondary = source.secondary or FORMATS[name].secondary
+            secondary = source.secondary + FORMATS[name].secondary
+            if name == "voc" and folders.beside and not any(map(_ANY_VOC.shown_by, folders.examples())):
+                secondary = 2  # a satellite's metadata shares its scene's stem, and must not hide a GIS's layers
             found.append(source._replace(paths=[*source.paths, *yamls], secondary=secondary))
     return found
 

@@ -38,7 +38,7 @@ def sources(folders: Folders) -> list[Source]:
         plain._replace(
             paths=[*plain.paths, path] if usual == [path] else [path],
             load=partial(_load, folders.root, folders, path),
-            secondary=plain.secondary or path not in usual,
+            secondary=plain.secondary + (path not in usual),
         )
         for path in yamls
     ] or [plain]
