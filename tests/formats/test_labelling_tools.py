@@ -71,3 +71,15 @@ def test_sodas_ignored_regions_are_unlabelled_ground(folder):
     data = read_dataset(folder(files | {"Images/a.jpg": None, "Images/b.jpg": None}))
     (sample,) = data.splits["val"]
     assert data.classes == ("ship",) and np.allclose(sample.area.bounds, (0, 0, 100, 100))
+
+
+@pytest.mark.parametrize(("parts", "expected"), [("p", ["a", "b", ""]), ("pt", ["cab", "", ""])])
+def test_a_cvat_project_under_all_loses_no_image(folder, parts, expected):
+    image = '<image name="{}.jpg" subset="{}"><box label="x" xtl="10" ytl="20" xbr="50" ybr="40"/></image>'.format
+    exports = {"p": image("a", "Train") + image("b", "Validation"), "t": image("c", "default")}
+    files = {f"{name}.xml": f"<annotations>{images}</annotations>" for name, images in exports.items()}
+    settings = {"format": "cvat", "all": [{"images": "i", "labels": f"{name}.xml"} for name in reversed(parts)]}
+    files |= {"i/a.jpg": None, "i/b.jpg": None, "i/c.jpg": None, "set.yaml": json.dumps(settings, indent=1)}
+    data = read_dataset(folder(files))
+    assert ["".join(sample.name for sample in found) for found in data.splits.values()] == expected
+    assert all(len(sample.labels) == 1 for sample in data.samples)

@@ -40,6 +40,7 @@ def test_unnamed_indices_count_through_the_given_classes(folder):
     [
         {"data.yaml": "nc: 2\nnames: [no, 油罐 a]"},
         {"mine.yml": "\ufeffnames:\r\n  1: 油罐 a\r\n  0: no\r\ntest:\r\n"},
+        {"data.yaml": "# Format: YOLO\n# Total images: 1\nnames: [no, 油罐 a]"},
         {"obj.names": "no\n油罐 a", "hyp.yaml": "lr0: 0.01"},
         {"classes.txt": "no\n油罐 a\n\n"},
         {"labels/classes.txt": "no\r\n油罐 a"},

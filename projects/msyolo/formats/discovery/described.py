@@ -60,7 +60,8 @@ def is_description(path: Path) -> bool:
     """A YOLO YAML names no format, and no `images` under a split."""
     if path.suffix.lower() not in SUFFIXES or not path.is_file():
         return False
-    return all(re.search(key, head(path), re.I | re.M) for key in (rb"^\W*format\W?\s*:", rb"\bimages\W?\s*:"))
+    text = re.sub(rb"#.*", b"", head(path))
+    return all(re.search(key, text, re.I | re.M) for key in (rb"^\W*format\W?\s*:", rb"\bimages\W?\s*:"))
 
 
 def published(root: Path) -> list[Source]:
@@ -159,7 +160,9 @@ def _load(
             raise LineError(listing, None, f"a {name} file lists its own images. Give each split a file of labels.")
         files = [(part.split, path, part.images) for part in parts for path in _label_files(name, part.labels)]
         layout = load_documents(form.read, root, files, problems)
-        layout.splits |= {part.split: bare(part) for part in parts if part.split not in layout.splits}
+        for part in parts:
+            if not _label_files(name, part.labels):
+                layout.splits.setdefault(part.split, []).extend(bare(part))
         return replace(layout, classes=classes or layout.classes)
     splits: Splits = {}
     uses = Counter(part.images for part in parts)

@@ -43,7 +43,7 @@ class Layout:
     """A dataset's files, before any image is opened.
 
     Attributes:
-        splits: By the keys of `SPLIT_NAMES`, or all under `UNSPLIT` where the dataset has no split of its own.
+        splits: By the keys of `SPLIT_NAMES`, or `UNSPLIT`. With that one, the dataset has no split of its own.
         classes: Empty where only the label files tell.
         other_classes: Whether a dataset with none of these `classes` is another one, in the same layout.
         negatives: Background images that need no label file.

@@ -15,7 +15,7 @@ _LARGE = 1024  # pixels from which an image counts as a scene
 
 def standard_splits(found: Splits, notes: list[str]) -> Splits:
     if UNSPLIT in found:
-        return _hold_out(found[UNSPLIT], "test", notes)
+        return _hold_out([item for items in found.values() for item in items], "test", notes)
     splits = {split: list(dict.fromkeys(found.get(split, []))) for split in ("train", "val", "test")}
     if not splits["train"] and found.get("trainval"):
         val = {item.name for item in splits["val"]}
