@@ -24,7 +24,7 @@ def corners(polygons):
 
 
 @pytest.mark.parametrize("crs", ["EPSG:4326", "EPSG:3857", "EPSG:32632"])
-@pytest.mark.parametrize("name", ["a.geojson", "a.gpkg", "a.shp", "all!船.gpkg"])
+@pytest.mark.parametrize("name", ["a.geojson", "a.gpkg", "a.shp", "all!船.gpkg", "Straße.shp"])
 def test_any_layer_in_any_coordinate_system(gis, tmp_path, name, crs):
     gis.scene(tmp_path / "a.tif", PIXELS)
     gis.layer(written := tmp_path / name.replace("!", ""), QUADS, crs, Class=["船", "tug"], difficult=[0, 1])
@@ -129,3 +129,14 @@ def test_a_satellites_metadata_is_not_taken_for_labels(gis, tmp_path):
         read_dataset(tmp_path)
     gis.layer(tmp_path / "a.geojson", QUADS, class_=["tug", "tug"])
     assert corners(read_dataset(tmp_path).samples[0].polygons) == corners(QUADS)
+
+
+def test_splits_may_share_a_folder_of_layers(gis, tmp_path):
+    for name in ("train/a", "val/b", "test/c"):
+        gis.scene(tmp_path / f"{name}.tif", PIXELS)
+    (tmp_path / "labels").mkdir()
+    gis.layer(tmp_path / "labels/a.geojson", QUADS, class_=["tug", "tug"])
+    gis.layer(tmp_path / "labels/b.geojson", QUADS[:1], class_=["tug"])
+    data = read_dataset(tmp_path)
+    assert [(sample.name, len(sample.labels)) for sample in data.samples] == [("a", 2), ("b", 1)]
+    assert data.notes == ["The test split has no labels, so its images (1) are not trained on or scored."]

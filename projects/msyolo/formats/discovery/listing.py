@@ -43,7 +43,7 @@ def first(found: Mapping[str, Path], wanted: Sequence[str]) -> Path | None:
 
 def child(folder: Path | None, *wanted: str) -> Path | None:
     """The first of the `wanted` lower-case names that the folder holds, in any letter case."""
-    return first({path.name.casefold(): path for path in files_in(folder, wanted)}, wanted)
+    return first({path.name.lower(): path for path in files_in(folder, wanted)}, wanted)
 
 
 def folders_under(folder: Path | None, depth: int = 3) -> Iterator[Path]:

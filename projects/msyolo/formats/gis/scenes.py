@@ -132,6 +132,7 @@ def load(groups: Sequence[Group], problems: Problems, class_field: str = "class"
     found: dict[Path, list[Label | Ground]] = {}
     splits: Splits = {group.split: [] for group in groups}
     endings = {ending for group in groups for image in group.images for ending in _endings(image)}
+    stems = {fold(image.stem) for group in groups for image in group.images}
 
     def objects(image: Path, path: Path, area_files: Sequence[Path]) -> list[Label | Ground]:
         inner = [layer for layer in read(path) if layer.is_area]
@@ -148,7 +149,7 @@ def load(groups: Sequence[Group], problems: Problems, class_field: str = "class"
 
     # Ground that two scenes share goes to the one that is read first.
     for group in sorted(groups, key=lambda group: group.split not in ("val", "test")):
-        paired = _pair(group, problems)
+        paired = _pair(group, stems, problems)
         for image in group.images:
             if image in paired:
                 found[image] = problems.attempt(image, objects, image, *paired[image]) or []
@@ -164,8 +165,8 @@ def load(groups: Sequence[Group], problems: Problems, class_field: str = "class"
     return Layout(splits, lambda path, image, *_: found[image], scenes=True)
 
 
-def _pair(group: Group, problems: Problems) -> dict[Path, tuple[Path, list[Path]]]:
-    """Each labelled scene's file of objects, and its area files."""
+def _pair(group: Group, stems: Set[str], problems: Problems) -> dict[Path, tuple[Path, list[Path]]]:
+    """Each labelled scene's file of objects, and its area files. `stems` are those of every split's scenes."""
     areas = _areas(group.files, group.images) | dict.fromkeys(group.areas, "")
     by_stem, areas_of = defaultdict(list), defaultdict(list)
     for path in group.files:
@@ -174,7 +175,9 @@ def _pair(group: Group, problems: Problems) -> dict[Path, tuple[Path, list[Path]
     for path, owner in areas.items():
         areas_of[owner].append(path)
     own = {image: by_stem[fold(image.stem)] for image in group.images if fold(image.stem) in by_stem}
-    others = [path for stem in sorted(by_stem.keys() - {fold(image.stem) for image in own}) for path in by_stem[stem]]
+    # The splits may share a folder of layers. Only a lone file can label scenes that have other names.
+    spare = by_stem.keys() - stems if own or len(by_stem) > 1 else by_stem
+    others = [path for stem in sorted(spare) for path in by_stem[stem]]
     for path in others if own else ():
         message = "no scene has this file's name, and others have a layer of their own, so it is left out."
         problems.warn("Layers with no scene are left out", path, None, message)
@@ -184,7 +187,7 @@ def _pair(group: Group, problems: Problems) -> dict[Path, tuple[Path, list[Path]
             problem = f"the same scenes have several files of labels: {some([path.name for path in files])}."
             raise LineError(files[0].parent, None, f"{problem} Give the path of one, or move the others away.")
     return {
-        image: (path, [area for owner in {"", fold(image.stem), fold(path.stem)} for area in areas_of[owner]])
+        image: (path, [area for owner in sorted({"", fold(image.stem), fold(path.stem)}) for area in areas_of[owner]])
         for image, (path,) in chosen.items()
     }
 

@@ -76,7 +76,7 @@ def _load(root: Path, folders: Folders | None, yaml_path: Path | None, problems:
 
 
 def _listed_names(folders: Sequence[Path], label_name: str) -> list[str]:
-    for folder in (*folders, child(folders[0], label_name.casefold())):
+    for folder in (*folders, child(folders[0], label_name.lower())):
         if path := child(folder, "classes.txt", "classes.names", "obj.names"):
             return [name for _, name in read_lines(path)]
     return []
