@@ -152,3 +152,10 @@ def test_tiles_are_not_written_among_images_that_lie_outside_the_datasets_folder
     root = folder({"far/a.png": None, "far/a.txt": "0 .5 .5 .1 .1", "set/data.yaml": "train: ../far"})
     with pytest.raises(UserError, match="lies in the dataset"):
         write_tileset(read_dataset(root / "set"), root / "far/tiles")
+
+
+def test_a_trapezoid_of_a_numbered_class_does_not_make_the_tiles_unreadable(folder):
+    root = folder({"in/images/train/1.png": None, "in/labels/train/1.txt": "3 .05 .1 .25 .1 .285 .3 .05 .3"})
+    write_tileset(read_dataset(root / "in"), root / "out", 256)
+    (tile,) = read_dataset(root / "out").samples
+    assert tile.polygons.tolist() == [[[10, 10], [50, 10], [57, 30], [10, 30]]]

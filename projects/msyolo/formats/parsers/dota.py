@@ -22,6 +22,7 @@ from msyolo.formats.text import LineError, quote, read_lines
 
 _HEADER = re.compile(r"(imagesource|gsd|acquisition dates?)\s*:", re.IGNORECASE)
 _SCORE = re.compile(r"0\.\d{4}|1\.0000")  # as predict.py writes it, in the place of the difficulty
+_COORDINATE = re.compile(r"-?\d+\.\d\d")  # as `line_of` writes it, and so no class index
 
 
 def fits(folders: Folders) -> bool:
@@ -71,4 +72,5 @@ def _class_is_first(words: list[str]) -> bool:
         return math.hypot(x1 + x3 - x2 - x4, y1 + y3 - y2 - y4)
 
     values = floats(words[:9])
-    return bool(values) and (values[8] % 1 > 0 or skew(*values[:8]) > 2 + 4 * skew(*values[1:]))
+    may_be_class = values and not _COORDINATE.fullmatch(words[0])
+    return bool(values and (values[8] % 1 > 0 or (may_be_class and skew(*values[:8]) > 2 + 4 * skew(*values[1:]))))
