@@ -47,7 +47,7 @@ class Scene:
 
 
 def tile_side(dataset: Dataset) -> int | None:
-    """For a folder that `cutting` wrote, the side of its tiles in the scenes' pixels, at its middle scale."""
+    """For a folder that `write_tileset` wrote, the side of its tiles in the scenes' pixels, at its middle scale."""
     return dataset.manifest.get("side")
 
 

@@ -6,8 +6,8 @@
 
 An object with polygons is their minimum-area rectangle. Any other, including a run-length mask, is its `bbox`, turned
 by CVAT's `attributes.rotation` if it has one. A detector of upright boxes takes the `bbox` in either case.
-`iscrowd` means difficult. The classes are the categories in order of
-id, without those that only group others, such as the first in a Roboflow export.
+`iscrowd` means difficult. The classes are the categories in order of id, without those that only group others, such as
+the first in a Roboflow export.
 """
 
 import json
