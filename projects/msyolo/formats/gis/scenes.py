@@ -176,7 +176,7 @@ def _pair(group: Group, stems: Set[str], problems: Problems) -> dict[Path, tuple
         areas_of[owner].append(path)
     own = {image: by_stem[fold(image.stem)] for image in group.images if fold(image.stem) in by_stem}
     # The splits may share a folder of layers. Only a lone file can label scenes that have other names.
-    spare = by_stem.keys() - stems if own or len(by_stem) > 1 else by_stem
+    spare = by_stem.keys() - stems if own or len(by_stem) > 1 else set(by_stem)
     others = [path for stem in sorted(spare) for path in by_stem[stem]]
     for path in others if own else ():
         message = "no scene has this file's name, and others have a layer of their own, so it is left out."

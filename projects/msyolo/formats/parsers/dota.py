@@ -71,6 +71,6 @@ def _class_is_first(words: list[str]) -> bool:
     def skew(x1: float, y1: float, x2: float, y2: float, x3: float, y3: float, x4: float, y4: float) -> float:
         return math.hypot(x1 + x3 - x2 - x4, y1 + y3 - y2 - y4)
 
-    values = floats(words[:9])
-    may_be_class = values and not _COORDINATE.fullmatch(words[0])
-    return bool(values and (values[8] % 1 > 0 or (may_be_class and skew(*values[:8]) > 2 + 4 * skew(*values[1:]))))
+    if not (values := floats(words[:9])):
+        return False
+    return values[8] % 1 > 0 or (not _COORDINATE.fullmatch(words[0]) and skew(*values[:8]) > 2 + 4 * skew(*values[1:]))
