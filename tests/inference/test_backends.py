@@ -3,6 +3,7 @@ import json
 import re
 import subprocess
 import sys
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -253,3 +254,12 @@ def test_a_static_export_has_fixed_shapes_and_no_branch(trained, run_tool, tmp_p
     assert len(wide.scores) == len(square.scores)
     with pytest.raises(UserError, match="at most 96 px"):
         Detector.load(path, 128)
+    fixed = Detector.load(path, runtime="onnxruntime")
+    with pytest.raises(UserError, match="at most 96 px"):
+        Detector(fixed.backend, replace(fixed.info, resize="none"))(picture(100, 120), tile=0)
+
+
+def test_a_free_export_is_augmented_however_coarse_its_padding(saved, tmp_path):
+    checkpoint = saved("yolov8-n_nwpu", data_preprocessor={"pad_size_divisor": 64})
+    exporting.export(checkpoint, path := tmp_path / "model.onnx", imgsz=64)
+    assert len(Detector.load(path, runtime="onnxruntime")(picture(64, 64), 0, tta=True, tile=0))

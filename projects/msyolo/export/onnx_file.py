@@ -28,8 +28,8 @@ def export_bytes(graph: onnx.ModelProto, info: ModelInfo, padding: Padding, supp
     return graph.SerializeToString()
 
 
-def read_export(path: str | Path, imgsz: int | None = None) -> tuple[bytes, ModelInfo, Padding, Suppression]:
-    """What `export_bytes` took, with the threshold as an input again."""
+def read_export(path: str | Path, imgsz: int | None = None) -> tuple[bytes, ModelInfo, Padding, Suppression, int]:
+    """What `export_bytes` took, with the threshold as an input again; and a static graph's side, or else 0."""
     if not Path(path).is_file():
         raise UserError(f"The export {path} is not a file. tools/export.py writes one.")
     contents = Path(path).read_bytes()
@@ -48,7 +48,7 @@ def read_export(path: str | Path, imgsz: int | None = None) -> tuple[bytes, Mode
         raise UserError(f"{path} was exported with --static, for at most {side} px. Export it with --imgsz {imgsz}.")
     del body.initializer[constants.index(INPUTS[1])]
     body.input.append(onnx.helper.make_tensor_value_info(INPUTS[1], onnx.TensorProto.FLOAT, []))
-    return graph.SerializeToString(), info.resized(imgsz), padding, suppression
+    return graph.SerializeToString(), info.resized(imgsz), padding, suppression, side
 
 
 def _describe(graph: onnx.ModelProto) -> tuple[ModelInfo, Padding, Suppression]:

@@ -54,9 +54,8 @@ def export(
 def _write_onnx(model: Any, info: ModelInfo, out: Path, static: bool) -> str:
     """Write `out` if it agrees with PyTorch, and say how closely."""
     function = YOLOFunction(model, dense=static)
-    side = (
-        -(-(info.imgsz if static else min(info.imgsz, _TRIAL_SIDE)) // (step := function.padding.pad_multiple)) * step
-    )
+    side, step = info.imgsz if static else min(info.imgsz, _TRIAL_SIDE), function.padding.pad_multiple
+    side += -side % step
     padding = replace(function.padding, pad_multiple=side) if static else function.padding
     graph = to_onnx(function, side if static else None)
     out.parent.mkdir(parents=True, exist_ok=True)

@@ -35,11 +35,8 @@ def export_backend(
 
     if runtime in _IN_TORCH or _device(runtime, device or "cpu", precision).type != "cpu":
         raise UserError(f"{path} runs on the CPU, in openvino or onnxruntime. For PyTorch, give the checkpoint.")
-    graph, info, padding, suppression = read_export(path, imgsz)
-    backend = YOLOBackend(open_graph(graph, runtime, precision), padding, suppression)
-    if padding.pad_multiple >= max(info.imgsz, 64):  # a static export pads every image to its one size
-        backend.max_side = padding.pad_multiple
-    return backend, info
+    graph, info, padding, suppression, side = read_export(path, imgsz)
+    return YOLOBackend(open_graph(graph, runtime, precision), padding, suppression, side), info
 
 
 def cached_backend(

@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 import torch
 
+from msyolo.errors import UserError
 from msyolo.geometry import rbox_to_polygon
 from msyolo.geometry.suppression import Kept, Suppression
 from msyolo.structures import Detections, Padding
@@ -13,15 +14,18 @@ from .runtimes import Runtime
 
 
 class YOLOBackend(Backend):
-    """Around a runtime's `YOLOFunction`."""
+    """Around a runtime's `YOLOFunction`. `side` is that of a static graph's input."""
 
-    def __init__(self, run: Runtime, padding: Padding, suppression: Suppression) -> None:
+    def __init__(self, run: Runtime, padding: Padding, suppression: Suppression, side: int = 0) -> None:
         self._run, self._padding, self._suppression = run, padding, suppression
         self.runtime, self.precision, self.box_width = run.runtime, run.precision, 4 + suppression.oriented
+        self.max_side = side or self.max_side
 
     def preprocess(self, images: np.ndarray) -> np.ndarray:
         """BGR (B, H, W, C) of uint8 -> padded RGB (B, C, H, W) in [0, 1]."""
         count, height, width, channels = images.shape
+        if max(height, width) > self.max_side:  # the model's pipeline has no resizing
+            raise UserError(f"This static export takes at most {self.max_side} px. Give --imgsz to scale images.")
         step = self._padding.pad_multiple
         batch = np.empty((count, channels, height + -height % step, width + -width % step), np.float32)
         batch[:, :, height:] = batch[..., width:] = np.reshape(self._padding.pad_rgb, (-1, 1, 1))
