@@ -51,10 +51,6 @@ def open_graph(graph: bytes, runtime: str = "auto", precision: str = "auto") -> 
         return _OnnxRuntime(graph, threads)
     if precision == "bfloat16" and not _has_bfloat16():
         raise UserError("This processor has no bfloat16. Give auto or float32.")
-    if precision == "auto":
-        precision = cached(
-            lambda: b"bfloat16" if _has_bfloat16() and _holds_in_bfloat16(graph, threads) else b"float32", _key(graph)
-        ).decode()
     return _OpenVino(graph, precision, threads)
 
 
@@ -96,17 +92,18 @@ def _core() -> Any:
     return import_openvino().Core()
 
 
-def _key(graph: bytes) -> tuple[Any, ...]:
-    """What decides how OpenVINO runs a graph. Machines may share a home folder."""
-    processor = (_core().get_property("CPU", name) for name in ("FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES"))
-    return hashlib.sha256(graph).hexdigest(), *processor
-
-
 class _OpenVino:
     runtime = "openvino"
 
     def __init__(self, graph: bytes, precision: str, threads: int) -> None:
-        self.precision, self._graph, self._key = precision, graph, _key(graph)
+        # Machines may share a home folder.
+        processor = (_core().get_property("CPU", name) for name in ("FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES"))
+        self._graph, self._key = graph, (hashlib.sha256(graph).hexdigest(), *processor)
+        if precision == "auto":
+            precision = cached(
+                lambda: b"bfloat16" if _has_bfloat16() and _holds_in_bfloat16(graph, threads) else b"float32", self._key
+            ).decode()
+        self.precision = precision
         self._options = {
             "INFERENCE_PRECISION_HINT": "f32" if precision == "float32" else "bf16",
             "INFERENCE_NUM_THREADS": threads,
