@@ -74,11 +74,8 @@ def load_model(
         checkpoint: The file's contents, if it has been read already.
     """
     checkpoint = checkpoint or read_checkpoint(path)
-    weights, known, settings = (
-        checkpoint["state_dict"],
-        recorded(checkpoint["meta"]),
-        checkpoint["meta"].get("settings"),
-    )
+    weights, meta = checkpoint["state_dict"], checkpoint["meta"]
+    known, settings = recorded(meta), meta.get("settings")
     if not all(isinstance(tensor, Tensor) for tensor in weights.values()):
         raise UserError(f"The state_dict of {path} holds something other than tensors.")
     has_config = isinstance(settings, Mapping) and "model" in settings

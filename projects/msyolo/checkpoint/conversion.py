@@ -13,10 +13,9 @@ from torch import Tensor, nn
 from msyolo.config.editing import load_config, set_input_size, set_num_classes
 from msyolo.config.sizing import sizing
 from msyolo.errors import UserError
-from msyolo.files import replacing
 
 from .building import build_model
-from .file import describe, model_info
+from .file import model_info, write_checkpoint
 
 ULTRALYTICS_OFFLINE = {"YOLO_OFFLINE": "true", "YOLO_AUTOINSTALL": "false", "YOLO_VERBOSE": "false"}
 """Without these, importing Ultralytics, as unpickling does, probes the network and installs what a file asks for."""
@@ -45,10 +44,7 @@ def convert_weights(config: str | Path, source: str | Path, out: str | Path) -> 
     if not _agree(model, peer):
         raise UserError(f"{source} has the layer shapes of {config}, but computes something else. {advice}")
 
-    Path(out).parent.mkdir(parents=True, exist_ok=True)
-    meta = describe(cfg, model_info({"classes": classes, **sizing(cfg)}))
-    with replacing(Path(out)) as partial, partial.open("wb") as file:  # given a path, torch hides a full disk
-        torch.save({"meta": meta, "state_dict": dict(model.state_dict())}, file)
+    write_checkpoint(Path(out), cfg, model_info({"classes": classes, **sizing(cfg)}), model.state_dict())
 
 
 def _unpickle(source: str | Path) -> Any:

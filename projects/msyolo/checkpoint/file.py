@@ -16,7 +16,7 @@ from torch import Tensor
 
 from msyolo.config.sizing import sizing
 from msyolo.errors import UserError
-from msyolo.files import short_digest
+from msyolo.files import replacing, short_digest
 from msyolo.structures import MAX_IMGSZ, ModelInfo
 from msyolo.weights import SHIPPED, locate
 
@@ -69,6 +69,14 @@ def plain(value: Any) -> Any:
 def describe(cfg: Config, info: ModelInfo) -> dict[str, Any]:
     """The `meta` entries that make a checkpoint usable on its own. OpenMMLab looks for classes in `dataset_meta`."""
     return {"msyolo_format": FORMAT, "settings": plain(cfg.to_dict()), "dataset_meta": info.to_dict()}
+
+
+def write_checkpoint(path: Path, cfg: Config, info: ModelInfo, weights: Mapping[str, Tensor]) -> None:
+    """One with nothing to resume from."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    # Given a path, torch would store its name, and hide a full disk.
+    with replacing(path) as partial, partial.open("wb") as file:
+        torch.save({"meta": describe(cfg, info), "state_dict": dict(weights)}, file)
 
 
 def recorded(meta: Mapping[str, Any]) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 from mmdet.structures import DetDataSample
+from mmdet.structures.bbox import get_box_tensor
 from mmengine.evaluator import BaseMetric
 from mmengine.structures import InstanceData
 from torch import Tensor
@@ -21,7 +22,7 @@ from .results import Results
 
 def to_detections(predicted: Any) -> Detections:
     """A data sample's `pred_instances`, with any box type, as plain arrays."""
-    boxes = getattr(predicted["bboxes"], "tensor", predicted["bboxes"])
+    boxes = get_box_tensor(predicted["bboxes"])
     parts = to_polygons(boxes.float()), predicted["scores"].float(), predicted["labels"]
     return Detections(*(part.cpu().numpy() for part in parts))
 

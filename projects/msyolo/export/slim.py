@@ -4,13 +4,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import torch
 from mmengine import Config
 
-from msyolo.checkpoint.file import describe
+from msyolo.checkpoint.file import write_checkpoint
 from msyolo.checkpoint.vetting import vetted
 from msyolo.errors import UserError
-from msyolo.files import replacing
 from msyolo.structures import ModelInfo
 
 
@@ -23,8 +21,5 @@ def write_slim(model: Any, info: ModelInfo, settings: Mapping[str, Any], out: Pa
     if overflowing := [key for key, tensor in weights.items() if not tensor.isfinite().all()]:
         raise UserError(f"{out} was not written, as {overflowing[0]} is too large for half precision.")
     config, scope = vetted(settings)
-    meta = describe(Config({"model": config, "default_scope": scope}), info)
-    out.parent.mkdir(parents=True, exist_ok=True)
-    with replacing(out) as partial, partial.open("wb") as file:  # given a path, torch would store its name
-        torch.save({"meta": meta, "state_dict": weights}, file)
+    write_checkpoint(out, Config({"model": config, "default_scope": scope}), info, weights)
     return f"Wrote {out}, for {info.imgsz} px: {out.stat().st_size / 1e6:.1f} MB."

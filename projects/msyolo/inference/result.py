@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any, NamedTuple, Self
 
@@ -38,8 +38,8 @@ class Result(Detections):
 
     classes: Sequence[str]
     size: tuple[int, int]  # the image's width and height
-    overview: NDArray[np.uint8] = field(repr=False)  # BGR, as the model saw it; shrunk for a large scene
-    georeference: Georeference | None = field(default=None, repr=False)
+    overview: NDArray[np.uint8]  # BGR, as the model saw it; shrunk for a large scene
+    georeference: Georeference | None = None
     georeference_fault: str | None = None  # why the file's georeference is of no use
     notes: Sequence[str] = ()  # what became of the bands and values
 
