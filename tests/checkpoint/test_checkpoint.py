@@ -44,3 +44,10 @@ def test_what_a_failed_download_leaves_is_named(tmp_path, start, cause):
     (tmp_path / "model.pth").write_bytes(start.encode())
     with pytest.raises(UserError, match=f"model.pth is {cause}"):
         read_checkpoint(tmp_path / "model.pth")
+
+
+@pytest.mark.parametrize("contents", [b"\x80\x02J\x01", b"\x80\x02X\x02\x00\x00\x00\xff\xfe", b"c\xe9\n"])
+def test_stray_bytes_are_one_error(tmp_path, contents):
+    (tmp_path / "model.pth").write_bytes(contents)
+    with pytest.raises(UserError, match="not a PyTorch checkpoint"):
+        read_checkpoint(tmp_path / "model.pth")

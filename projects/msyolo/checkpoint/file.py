@@ -130,7 +130,7 @@ def read_checkpoint(path: str | Path) -> dict[str, Any]:
             f"{path} is not plain data, and opening it could run code. "
             "For Ultralytics weights, use tools/convert_weights.py."
         ) from None
-    except (RuntimeError, EOFError, OSError, KeyError, IndexError):
+    except Exception:  # unpickling stray bytes raises anything
         raise UserError(f"{path} is cut short, or is not a PyTorch checkpoint.") from None
     if not isinstance(checkpoint, dict) or "state_dict" not in checkpoint:
         raise UserError(f"{path} has no state_dict entry, so it is not an OpenMMLab checkpoint.")
