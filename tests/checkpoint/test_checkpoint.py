@@ -4,6 +4,7 @@ import torch
 from mmengine import MessageHub
 
 from msyolo.checkpoint.file import read_checkpoint
+from msyolo.checkpoint.matching import check_settings
 from msyolo.errors import UserError
 
 
@@ -51,3 +52,11 @@ def test_stray_bytes_are_one_error(tmp_path, contents):
     (tmp_path / "model.pth").write_bytes(contents)
     with pytest.raises(UserError, match="not a PyTorch checkpoint"):
         read_checkpoint(tmp_path / "model.pth")
+
+
+@pytest.mark.parametrize("key", ["dropout", "drop_path", "drop_path_rate", "drop_rate"])
+def test_a_config_may_differ_in_what_only_training_drops(key):
+    trained = {"backbone": {key: 0.2, "depth": 2}}
+    check_settings(trained, {"backbone": {"depth": 2}}, "last.pth")
+    with pytest.raises(UserError, match="depth=2"):
+        check_settings(trained, {"backbone": {key: 0.2, "depth": 3}}, "last.pth")

@@ -15,7 +15,7 @@ _FREE = (
     "_scope_",
     "batch_augments",
     "crop_size",
-    "drop_path_rate",
+    "drop",
     "frozen_stages",
     "init_cfg",
     "loss",
