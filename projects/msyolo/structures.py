@@ -29,8 +29,10 @@ def _is_stretch(stretch: Any) -> bool:
 
 
 def checked_stretch(given: Any) -> Stretch | None:
-    """A user's word or list as a `Stretch`."""
-    stretch = tuple(given) if isinstance(given, list | tuple) else (given,)
+    """A user's word, list or array as a `Stretch` of builtin values."""
+    parts = given.tolist() if isinstance(given, np.ndarray) else given
+    parts = parts if isinstance(parts, list | tuple) else [parts]
+    stretch = tuple(each.tolist() if isinstance(each, np.generic | np.ndarray) else each for each in parts)
     if given is not None and not _is_stretch(stretch):
         raise UserError(f"The stretch must be {_STRETCH_RULE}, not {given!r:.80}.")
     return None if given is None else stretch
@@ -142,6 +144,14 @@ class ModelInfo:
     @property
     def channels(self) -> int:
         return channels_for(self.bands)
+
+    def bands_to_read(self, given: Sequence[int] | None) -> Sequence[int] | None:
+        """Those of training, unless as many others are `given`."""
+        bands = self.bands if given is None else tuple(given)
+        if channels_for(bands) != self.channels:
+            count = "one band or three" if self.channels == 3 else f"{self.channels} bands"
+            raise UserError(f"The model takes {count}, not {given}.")
+        return bands
 
     def resized(self, imgsz: int | None) -> Self:
         if imgsz is None:

@@ -72,3 +72,8 @@ def test_explain_draws_both_figures(run):
     run("explain", "a.tif --out out")
     assert sorted(path.name for path in Path("out").iterdir()) == ["receptive_field.png", "subbands.png"]
     assert all(np.std(Image.open(path).convert("L")) > 20 for path in Path("out").iterdir())
+
+
+def test_explain_refuses_bands_that_the_model_does_not_take(run):
+    with pytest.raises(SystemExit, match="takes one band or three"):
+        run("explain", "a.tif --out out --bands 1 2 3 4")

@@ -93,6 +93,13 @@ def test_a_float_tensor_is_raw_only_for_a_model_with_a_stretch(detector, pixels)
     assert same(Detector(RedBlobs(), replace(detector.info, stretch=(0, 2550)))(raw), detector(pixels))
 
 
+@pytest.mark.parametrize("stretch", [np.array([0.0, 2550]), (np.uint16(0), np.float32(2550))])
+def test_limits_and_bands_may_come_from_numpy(detector, pixels, stretch):
+    assert same(detector(pixels * 10.0, stretch=stretch, bands=np.arange(1, 4)), detector(pixels))
+    with pytest.raises(UserError, match="The stretch must be"):
+        detector(pixels, stretch=[stretch, stretch])
+
+
 def test_an_open_dataset_is_placed_as_its_file_is(detector, pixels, gis, tmp_path):
     gis.scene(path := tmp_path / "scene.tif", pixels)
     with rasterio.open(path) as opened, MemoryFile(path.read_bytes()) as memory, memory.open() as held:

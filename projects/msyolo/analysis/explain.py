@@ -32,7 +32,7 @@ def explain(checkpoint: str, image: str, out: str, bands: Sequence[int] | None =
     if Path(checkpoint).suffix.lower() == ".onnx":
         raise UserError(f"{checkpoint} is an export, which has no gradients. Give the .pth that it was made from.")
     model, info = load_model(checkpoint)
-    with open_image(image, bands or info.bands, info.stretch) as raster:
+    with open_image(image, info.bands_to_read(bands), info.stretch) as raster:
         tiling, size = Tiling.of(info), np.array([raster.width, raster.height])
         crop = tiling.windows(*size)[0, 2:]
         corner = (size - crop) // 2

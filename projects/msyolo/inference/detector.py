@@ -22,7 +22,7 @@ from msyolo.imagery.georeference import Georeference, georeference_of, read_geor
 from msyolo.imagery.images import open_image
 from msyolo.imagery.raster import ArrayRaster, Raster
 from msyolo.imagery.scaling import Input, network_input
-from msyolo.structures import ModelInfo, channels_for, overruling_stretch
+from msyolo.structures import ModelInfo, overruling_stretch
 from msyolo.tiling.rule import Tiling
 
 from .backends.base import Backend
@@ -133,13 +133,8 @@ class Detector:
         """
         self = self.augmented() if tta else self
         image = as_array(image, raw=stretch is not None or self.info.stretch is not None)
-        tiling, bands = self.check(score_thr, tile, overlap, batch), self.info.bands if bands is None else bands
-        tiling = replace(tiling, area=area)
-        stretch = overruling_stretch(stretch) or self.info.stretch
-        if channels_for(bands) != (channels := self.info.channels):
-            raise UserError(
-                f"The model takes {'one band or three' if channels == 3 else f'{channels} bands'}, not {bands}."
-            )
+        tiling = replace(self.check(score_thr, tile, overlap, batch), area=area)
+        bands, stretch = self.info.bands_to_read(bands), overruling_stretch(stretch) or self.info.stretch
         if isinstance(image, DatasetReaderBase):
             if image.closed:
                 raise UserError(f"{image.name} is closed. Call the detector while the dataset is open.")
