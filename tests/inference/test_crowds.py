@@ -7,6 +7,7 @@ import pytest
 import torch
 from mmengine.structures import InstanceData
 
+from msyolo.errors import UserError
 from msyolo.geometry.suppression import Suppression, one_per_object
 from msyolo.inference.backends.openmmlab import OpenMMLabBackend
 from msyolo.structures import Detections
@@ -20,6 +21,12 @@ def test_a_yolo_head(oriented, limit, confident, kept):
     boxes = torch.nn.functional.pad(BOXES, (0, 1)).repeat_interleave(13, 0)  # over 30,000 confident candidates
     scores = torch.where(torch.arange(len(boxes)) < 13 * confident, 0.9, 0.1)[:, None]
     assert len(Suppression(oriented, 0.3, 30000, limit)(boxes[None], scores[None], 0.001)[0][0]) == kept
+
+
+@pytest.mark.parametrize("settings", [(0.3, -1, 2000), (0.3, 30000, -1), (30, 30000, 2000)])
+def test_a_yolo_head_refuses_limits_that_mean_nothing(settings):
+    with pytest.raises(UserError, match="A YOLO head needs"):
+        Suppression(True, *settings)
 
 
 class Crowd(torch.nn.Module):

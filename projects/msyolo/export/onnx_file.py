@@ -53,12 +53,6 @@ def read_export(path: str | Path, imgsz: int | None = None) -> tuple[bytes, Mode
 
 def _describe(graph: onnx.ModelProto) -> tuple[ModelInfo, Padding, Suppression]:
     texts = {entry.key: entry.value for entry in graph.metadata_props}
-
-    def number(key: str, low: float, high: float) -> float:
-        if not low <= (value := float(texts[key])) <= high:
-            raise UserError(f"{key} must be from {low} to {high}, not {value}.")
-        return value
-
     info = ModelInfo.from_dict(
         {each.name: json.loads(texts[each.name]) for each in fields(ModelInfo) if each.name in texts}
     )
@@ -67,6 +61,8 @@ def _describe(graph: onnx.ModelProto) -> tuple[ModelInfo, Padding, Suppression]:
     colour = [float(each) for each in json.loads(texts["pad_rgb"])]
     if not len(colour) == info.channels == graph.graph.input[0].type.tensor_type.shape.dim[1].dim_value:
         raise UserError(f"pad_rgb, bands and the graph's input must all be for {info.channels} channels.")
-    limits = (int(number(key, 1, 100_000)) for key in ("nms_pre", "max_per_img"))
-    suppression = Suppression(bool(json.loads(texts["oriented"])), number("nms_iou", 0, 1), *limits)
-    return info, Padding(int(number("pad_multiple", 1, 2 * MAX_IMGSZ)), colour), suppression
+    step, *limits = (int(float(texts[key])) for key in ("pad_multiple", "nms_pre", "max_per_img"))
+    if not 1 <= step <= 2 * MAX_IMGSZ:
+        raise UserError(f"pad_multiple must be from 1 to {2 * MAX_IMGSZ}, not {step}.")
+    suppression = Suppression(bool(json.loads(texts["oriented"])), float(texts["nms_iou"]), *limits)
+    return info, Padding(step, colour), suppression

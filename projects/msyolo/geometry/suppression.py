@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from msyolo.defaults import SCORE_THR
+from msyolo.errors import UserError
 from msyolo.structures import Detections
 
 from .iou import polygon_iou
@@ -38,6 +39,13 @@ class Suppression:
     nms_iou: float
     nms_pre: int
     max_per_img: int
+
+    def __post_init__(self) -> None:
+        if not (0 <= self.nms_iou <= 1 and min(self.nms_pre, self.max_per_img) >= 1):
+            raise UserError(
+                "A YOLO head needs an IoU for suppression from 0 to 1, and nms_pre and max_per_img from 1, "
+                f"not {self.nms_iou}, {self.nms_pre} and {self.max_per_img}."
+            )
 
     def __call__(self, boxes: Tensor, scores: Tensor, score_thr: float) -> list[Kept]:
         """What stays in each image, from rboxes (B, A, 5) and scores (B, A, classes), on their device."""
