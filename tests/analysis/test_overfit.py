@@ -10,10 +10,14 @@ from msyolo.formats import read_dataset
 from msyolo.tiling.writing import write_tileset
 
 
-@pytest.mark.parametrize("kind", ["images", "scenes", "tiles"])
+@pytest.mark.parametrize("kind", ["images", "backgrounds first", "scenes", "tiles"])
 def test_the_images_learned_are_the_images_scored(kind, configs, scenes, tmp_path):
     data = scenes
-    if kind != "images":
+    if kind == "backgrounds first":
+        write_scenes(data := tmp_path / "mixed", {"train": 2 * IMAGES, "test": 1}, 96)
+        for path in sorted(data.glob("train/labelTxt/*.txt"))[:IMAGES]:
+            path.write_text("")
+    elif kind != "images":
         write_scenes(data := tmp_path / "scenes", {"train": 1, "test": 1}, 1100)
     if kind == "tiles":
         write_tileset(read_dataset(data), data := tmp_path / "cut", 512)

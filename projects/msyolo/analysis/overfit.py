@@ -44,7 +44,7 @@ class _StopAtTarget(Hook):
 
 
 def overfit(config: str | Path, data: str | Path, imgsz: int, passes: int) -> Outcome:
-    """Train on the first `IMAGES` training images, without augmentation, until their own mAP50 reaches `TARGET`."""
+    """Train on the first `IMAGES` images with objects, without augmentation, until their mAP50 reaches `TARGET`."""
     with tempfile.TemporaryDirectory() as scratch:
         plan = few_images_plan(config, data, imgsz, Path(scratch))
         _learn_quickly(plan.cfg, passes)
@@ -63,15 +63,18 @@ def few_images_plan(config: str | Path, data: str | Path, imgsz: int, scratch: P
     if tile_side(folder) or not Tiling.for_training(folder.split("train"), imgsz).whole_up_to:
         _write_tiles(folder, imgsz, scratch / "tiles")
         folder = read_dataset(scratch / "tiles")
+    chosen = [index for index, sample in enumerate(folder.split("train")) if not sample.difficult.all()][:IMAGES]
+    if not chosen:
+        raise UserError(f"No training image of {folder.root} has an object to score.")
     plan = plan_training(config, folder, imgsz, tile=0, cfg_options={"train_dataloader.dataset.keep_copies": True})
     cfg = plan.cfg
     cfg.work_dir = str(scratch / "run")
     tested = cfg.test_dataloader.dataset
-    tested.update(split="train", indices=IMAGES, tile=0)
+    tested.update(split="train", indices=chosen, tile=0)
     cfg.update(val_dataloader=cfg.test_dataloader, val_evaluator={"type": METRIC}, val_cfg={"type": "msyolo.ValLoop"})
     learned = cfg.train_dataloader.dataset
     steady = ("Load", "Convert", "Resize", "Pad", "Pack")
-    learned.update(indices=IMAGES, pipeline=[step for step in learned.pipeline if kind(step).startswith(steady)])
+    learned.update(indices=chosen, pipeline=[step for step in learned.pipeline if kind(step).startswith(steady)])
     return plan
 
 
