@@ -275,3 +275,9 @@ def test_bad_areas(gis, folder, capsys):
 def test_prediction_starts_without_the_libraries_of_maps_and_charts():
     code = "import sys, msyolo.inference.files; print({'pyogrio', 'pyproj', 'matplotlib', 'pandas'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_a_long_name_is_cut_between_letters(gis):
+    gis.scene(Path("船" * 80 + ".tif"), PIXELS)
+    predict("*.tif", "dota")
+    assert list(files()) == ["船" * 66 + ".txt"]

@@ -145,7 +145,9 @@ class OutputFolder:
         stem = self._record.stems.get(source)
         if stem is not None and all(self._may_replace(file.format(stem)) for file in files):
             return stem
-        stem = base = os.fsdecode(os.fsencode(base)[:_MAX_STEM_BYTES])
+        while len(os.fsencode(base)) > _MAX_STEM_BYTES:
+            base = base[:-1]
+        stem = base
         while not is_free(stem):
             self._tries[base] += 1
             stem = f"{base}-{self._tries[base] + 1}"
