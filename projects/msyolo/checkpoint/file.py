@@ -16,7 +16,7 @@ from torch import Tensor
 
 from msyolo.config.sizing import sizing
 from msyolo.errors import UserError
-from msyolo.files import short_digest
+from msyolo.files import replacing, short_digest
 from msyolo.structures import MAX_IMGSZ, ModelInfo
 from msyolo.weights import SHIPPED, locate
 
@@ -71,6 +71,14 @@ def describe(cfg: Config, info: ModelInfo) -> dict[str, Any]:
     return {"msyolo_format": FORMAT, "settings": plain(cfg.to_dict()), "dataset_meta": info.to_dict()}
 
 
+def write_checkpoint(path: Path, cfg: Config, info: ModelInfo, weights: Mapping[str, Tensor]) -> None:
+    """One with nothing to resume from."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    # Given a path, torch would store its name, and hide a full disk.
+    with replacing(path) as partial, partial.open("wb") as file:
+        torch.save({"meta": describe(cfg, info), "state_dict": dict(weights)}, file)
+
+
 def recorded(meta: Mapping[str, Any]) -> dict[str, Any]:
     """Those entries of `ModelInfo` that a checkpoint's `meta` has. Format 1 has its sizes only in its config."""
     entries, settings = dict(meta.get("dataset_meta") or {}), meta.get("settings")
@@ -122,7 +130,7 @@ def read_checkpoint(path: str | Path) -> dict[str, Any]:
             f"{path} is not plain data, and opening it could run code. "
             "For Ultralytics weights, use tools/convert_weights.py."
         ) from None
-    except (RuntimeError, EOFError, OSError, KeyError, IndexError):
+    except Exception:  # unpickling stray bytes raises anything
         raise UserError(f"{path} is cut short, or is not a PyTorch checkpoint.") from None
     if not isinstance(checkpoint, dict) or "state_dict" not in checkpoint:
         raise UserError(f"{path} has no state_dict entry, so it is not an OpenMMLab checkpoint.")
