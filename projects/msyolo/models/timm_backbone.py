@@ -7,6 +7,7 @@ from mmengine.model import BaseModule, initialize
 from torch import Tensor
 
 from msyolo.errors import UserError
+from msyolo.nn.depthwise import use_depthwise
 from msyolo.registry import MODELS
 
 from .choices import check_choices
@@ -51,6 +52,7 @@ class TIMMBackbone(BaseModule):
         if not hasattr(self.model, "prune_intermediate_layers"):
             raise UserError(f"timm's {model_name} does not give its stages' maps. Choose another model_name.")
         self.indices = self.model.prune_intermediate_layers([index - 4 for index in out_indices], prune_norm=True)
+        use_depthwise(self.model)
 
     def init_weights(self) -> None:
         if self.init_cfg and not self.is_init:

@@ -10,18 +10,25 @@ from torch import Tensor
 
 from msyolo.registry import OPTIMIZERS
 
+from .precision import fast_dtype
+
 _BETA2, _EPSILON = 0.99, 1e-8
 
 
 def orthogonalise(matrices: Tensor) -> Tensor:
-    """Move every singular value of (N, rows, columns) `matrices` near 1, with five Newton-Schulz steps."""
+    """Move every singular value of (N, rows, columns) `matrices` near 1, with five Newton-Schulz steps.
+
+    The steps leave errors of up to 30% by design, so they run in bfloat16 where the hardware has it.
+    """
     if matrices.shape[1] > matrices.shape[2]:
         return orthogonalise(matrices.mT).mT
     x = matrices / (torch.linalg.matrix_norm(matrices, keepdim=True) + 1e-12)
+    if fast_dtype(x.device) == torch.bfloat16:
+        x = x.bfloat16()
     for _ in range(5):
         gram = torch.bmm(x, x.mT)
         x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=-4.7750, alpha=2.0315), x, beta=3.4445)
-    return x
+    return x.to(matrices.dtype)
 
 
 class _Stacks:
@@ -64,7 +71,7 @@ class Muon(torch.optim.Optimizer):
     """Step each dense convolution along its orthogonalised Nesterov momentum, which needs far fewer steps than SGD.
 
     Biases, norms, linear maps and filters with under eight inputs or outputs take Adam steps, with no weight decay.
-    `torch.optim.Muon` takes only 2-D weights, and iterates in bfloat16, which is slow on most CPUs.
+    `torch.optim.Muon` takes only 2-D weights, and iterates in bfloat16 even on a CPU that emulates it.
 
     Args:
         lr: Muon's rate.
