@@ -7,11 +7,12 @@ import shapely
 import torch
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
+from scipy import stats
 
 from msyolo.errors import UserError
 from msyolo.geometry import polygon_to_rbox, probiou, rbox_to_polygon
 from msyolo.scoring import Detections, Matches, Truth, format_table, paired_bootstrap, pool, score
-from msyolo.scoring.bootstrap import reweighted
+from msyolo.scoring.bootstrap import gap_interval, reweighted
 
 CLASSES = ("ship", "plane", "tank")
 SUMMARY = (
@@ -276,15 +277,33 @@ def test_reweighting_equals_scoring_the_repeated_images(key):
     assert result == pytest.approx(np.array(expected, float), nan_ok=True)
 
 
-def test_the_bootstrap_is_paired_averages_seeds_and_matches_the_binomial_interval():
+def test_the_bootstrap_is_paired_and_matches_the_binomial_interval():
     truths = [truth([square(0)])] * 400
     every, most = (Matches(truths, [found([square(0)])] * n + [found([])] * (400 - n), ["ship"]) for n in (400, 200))
     assert paired_bootstrap([most], [most]) == (0, 0)
     low, high = paired_bootstrap([most], [every])
     assert (low, high) == pytest.approx((0.5 - 1.96 * 0.025, 0.5 + 1.96 * 0.025), abs=0.015)
-    assert paired_bootstrap([most], [every, most]) == pytest.approx((low / 2, high / 2))
+    assert paired_bootstrap([most, most], [every, every]) == pytest.approx((low, high))
     with pytest.raises(UserError, match="same images"):
         paired_bootstrap([most], [Matches(truths[:1], [found([])], ["ship"])])
+
+
+def test_over_seeds_alone_the_interval_is_welchs():
+    before, after = [0.275, 0.295, 0.281], [0.300, 0.334, 0.309, 0.290]
+    expected = stats.ttest_ind(after, before, equal_var=False).confidence_interval()
+    assert gap_interval(*(np.tile(side, (50, 1)).T for side in (before, after))) == pytest.approx(expected, abs=1e-3)
+
+
+@pytest.mark.parametrize(("by_seed", "by_images"), [(0.02, 0.005), (0.01, 0.01), (0.002, 0.02)])
+def test_the_interval_of_two_equal_detectors_holds_zero_nineteen_times_in_twenty(by_seed, by_images):
+    rng, held = np.random.default_rng(0), []
+    for _ in range(300):
+        on_these_images = rng.normal(0, by_images) + rng.normal(0, by_images, 200)
+        low, high = gap_interval(
+            rng.normal(0, by_seed, (3, 1)) + np.zeros(200), rng.normal(0, by_seed, (3, 1)) + on_these_images
+        )
+        held.append(low <= 0 <= high)
+    assert 0.92 < np.mean(held) < 0.995
 
 
 def test_the_bootstrap_of_an_undefined_score_is_none():

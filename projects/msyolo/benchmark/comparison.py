@@ -128,10 +128,11 @@ class Comparison:
         done = {key: record for key, record in self._records.items() if "runs" in record}
         reference = done.pop(self._suite.reference, {})
         for record in done.values() if reference else ():
-            record["gaps"] = {}
+            sides = reference, record
+            record.update(gaps={}, gaps_cover_seeds=all(len(side["runs"]) > 1 for side in sides))
             for score in reference["runs"][0]["draws"]:
-                sides = reference, record
-                if interval := gap_interval(*([run["draws"][score] for run in side["runs"]] for side in sides)):
+                draws = [[run["draws"].get(score) for run in side["runs"]] for side in sides]
+                if all(map(all, draws)) and (interval := gap_interval(*draws)):
                     theirs, ours = (mean_score(side, score) or 0 for side in sides)
                     record["gaps"][score] = {"gap": ours - theirs, "low": interval[0], "high": interval[1]}
 

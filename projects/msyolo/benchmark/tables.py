@@ -15,6 +15,9 @@ from .suite import SCORES
 
 Record = dict[str, Any]
 
+_SEED_LUCK = 0.03
+"""How far two seeds of one model have been seen to differ, in mAP50 on HIT-UAV."""
+
 
 def write_tables(results: Record, folder: str | Path) -> None:
     """Write table.md, table.tex and table.csv."""
@@ -94,6 +97,7 @@ def _figures(row: Record, results: Record) -> Record:
         "status": "earlier" if row.get("stale") else "done",
         "runs": len(row["runs"]),
         **{key: training.get(key) for key in ("epochs", "batch", "optimizer", "train_images", "tiled", "pretraining")},
+        "crop": training.get("crop"),
         "test_images": results["data"]["test_images"],
         **{key: mean_score(row, key) for key in SCORES},
         **{f"{key}_{part}": value for key, gap in row.get("gaps", {}).items() for part, value in gap.items()},
@@ -130,7 +134,15 @@ def _schedule(training: Record, available: int) -> str:
     epochs = f"{training['epochs']} epoch{'s' * (training['epochs'] != 1)}"
     if training.get("train_images", available) < available:
         epochs += f" of {training['train_images']} images"
+    if training.get("crop"):
+        epochs += f" in {training['crop']} px crops"
     return ", ".join(filter(None, [epochs, training["batch"] and f"batch {training['batch']}", training["optimizer"]]))
+
+
+def _gap(row: Record, key: str) -> str:
+    gap, margin = row["gaps"][key], 0 if row.get("gaps_cover_seeds") else _SEED_LUCK
+    is_tie = gap["low"] <= 0 <= gap["high"] or abs(gap["gap"]) < margin
+    return "{gap:+z.3f} ({low:+z.3f}, {high:+z.3f})".format(**gap) + " tie" * is_tie
 
 
 def _cells(row: Record, results: Record) -> dict[str, str]:
@@ -138,7 +150,7 @@ def _cells(row: Record, results: Record) -> dict[str, str]:
     if "runs" not in row:
         return {"Model": name, "Schedule": "FAILED"}
     training, cost, seconds = row["runs"][0]["training"], row["cost"], _training_mean(row, "seconds")
-    gaps = {key: "{gap:+z.3f} ({low:+z.3f}, {high:+z.3f})".format(**gap) for key, gap in row.get("gaps", {}).items()}
+    gaps = {key: _gap(row, key) for key in row.get("gaps", {})}
     if row["id"] == results["reference"]:
         gaps = dict.fromkeys(SCORES, "reference")
     cells = {
@@ -220,6 +232,7 @@ def _terms(results: Record) -> list[str]:
     """What each column means."""
     rows, seeds = finished(results), ", ".join(map(str, results["seeds"]))
     timed = [row for row in rows if row["cost"]]
+    compared = [row.get("gaps_cover_seeds") for row in rows if row.get("gaps")]
     trainings = [run["training"] for row in timed for run in row["runs"]]
     runtimes = dict.fromkeys(row["cost"]["runtime"] for row in timed)
     peers = {row["name"]: each for row in rows if (each := row["runs"][0]["training"].get("ultralytics"))}
@@ -230,9 +243,12 @@ def _terms(results: Record) -> list[str]:
         "otherwise.",
         any("seconds" in each for each in trainings) and f"Training is on the {results['data']['train_split']} split.",
         named and f"Classes: {named}.",
-        any(row.get("gaps") for row in rows)
-        and "A gap is the row's score minus the reference's. Its interval is a paired bootstrap over the scored "
-        "images, so it leaves out how much training varies. Where it holds 0, these images do not resolve the gap.",
+        compared
+        and "A gap is the row's score minus the reference's, and a tie if its interval holds 0. The interval is from "
+        "a paired bootstrap over the scored images"
+        + (", and the spread between seeds." if any(compared) else "."),
+        not all(compared)
+        and f"Where it leaves out the luck of the seed, a gap under {_SEED_LUCK} is a tie too: seeds differ that much.",
         any(row["added"] for row in results["rows"]) and "Rows marked as added are not in the paper's table.",
         any("seconds" not in each for each in trainings)
         and "A given checkpoint was trained outside this benchmark. Its schedule is the one that it records.",

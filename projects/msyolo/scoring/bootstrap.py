@@ -1,10 +1,10 @@
-"""How far a gap between two detectors could move on another test set of the same size."""
+"""How far a gap between two detectors could move with other test images, and with other seeds."""
 
 from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
+from scipy import sparse, special
 
 from ..errors import UserError
 from .curves import envelope
@@ -20,8 +20,8 @@ def paired_bootstrap(
     """The 95% interval of `other`'s score minus `reference`'s, or None where the score is undefined.
 
     Each side has one `Matches` per training seed, all on the same images in the same order. Images are drawn with
-    replacement 1,000 times, alike for every run, and a side's runs are averaged within each draw. So the interval
-    covers the choice of test images, not the choice of seeds. `key` is any of the mAP scores.
+    replacement 1,000 times, alike for every run, and a side's runs are averaged within each draw. A side with
+    several runs adds the error of its mean over seeds, by Welch's t. `key` is any of the mAP scores.
     """
     if not all(np.array_equal(run.object_images, reference[0].object_images) for run in [*reference, *other]):
         raise UserError("A paired bootstrap needs every run scored on the same images, in the same order.")
@@ -30,12 +30,22 @@ def paired_bootstrap(
 
 def gap_interval(reference: ArrayLike, other: ArrayLike) -> tuple[float, float] | None:
     """As `paired_bootstrap`, from what `resample` gave for each side's runs: (runs, R), None or NaN if undefined."""
-    before, after = (np.asarray(side, float).mean(0) for side in (reference, other))
-    gaps = (after - before)[~np.isnan(after - before)]
-    if not len(gaps):
+    before, after = np.asarray(reference, float), np.asarray(other, float)
+    gaps = after.mean(0) - before.mean(0)
+    if not (defined := ~np.isnan(gaps)).any():
         return None
-    low, high = np.percentile(gaps, (2.5, 97.5)).tolist()
+    errors = _seed_errors([side[:, defined].mean(1) for side in (before, after)])
+    low, high = np.percentile(gaps[defined, None] + errors, (2.5, 97.5)).tolist()
     return low, high
+
+
+def _seed_errors(sides: Sequence[np.ndarray]) -> np.ndarray:
+    """Equally likely errors of the gap between the means of two sides' scores. A single score gives no estimate."""
+    variances = {side: scores.var(ddof=1) / len(scores) for side, scores in enumerate(sides) if len(scores) > 1}
+    if not (total := sum(variances.values())):
+        return np.zeros(1)
+    freedom = 1 / sum((each / total) ** 2 / (len(sides[side]) - 1) for side, each in variances.items())
+    return total**0.5 * special.stdtrit(freedom, (np.arange(_RESAMPLES) + 0.5) / _RESAMPLES)
 
 
 def reweighted(run: Matches, key: str, weights: np.ndarray) -> np.ndarray:
