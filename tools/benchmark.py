@@ -26,6 +26,7 @@ def main() -> None:
     parser.add_argument("--imgsz", metavar="N", type=positive, help="every row's input size, in pixels")
     parser.add_argument("--epochs", metavar="N", type=positive, help="every row's epochs")
     parser.add_argument("--batch", metavar="N", type=positive, help="every row's training batch")
+    parser.add_argument("--crop", metavar="PX", type=positive, help="train every config on crops of this side")
     parser.add_argument("--train-images", metavar="N", type=positive, help="train on only so many images")
     parser.add_argument("--test-images", metavar="N", type=positive, help="score only so many images")
     parser.add_argument("--split", choices=["train", "val", "test", "all"], help="default: test, or else val")

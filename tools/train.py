@@ -22,6 +22,7 @@ def main() -> None:
     add_bands_argument(parser)
     add_stretch_argument(parser)
     parser.add_argument("--epochs", metavar="N", type=positive, help="rescales the schedule; under 100, a short recipe")
+    parser.add_argument("--crop", metavar="PX", type=positive, help="train on crops of this side, mostly at objects")
     parser.add_argument("--batch", metavar="N", type=positive, help="images per step and process")
     parser.add_argument("--seed", metavar="N", type=seed, help="default: the config's")
     parser.add_argument("--work-dir", metavar="DIR", help="default: work_dirs/<config name>")

@@ -60,7 +60,8 @@ def home(tmp_path_factory, configs, scenes):
     }
     (home / "suite.py").write_text(
         f"rows = {rows!r}\nreference = 'given'\nclasses = dict(SH='Ship', STO='storagetank')\ntest_images = 2\n"
-        "options = dict(imgsz=64, epochs=2, train_images=2, cfg_options={'optim_wrapper.dtype': 'float32'})\n"
+        "options = dict(imgsz=64, epochs=2, crop=32, train_images=2)\n"
+        "options.update(cfg_options={'optim_wrapper.dtype': 'float32'})\n"
         "quoted = dict(source='S', table=[['M'], ['70.90']])"
     )
     with pytest.MonkeyPatch.context() as patch:
@@ -85,8 +86,11 @@ def test_failed_rows_are_shown_and_the_killed_one_resumes(home):
 def test_every_row_states_its_terms(home):
     measured, quoted = tables(results(home / "out"))
     killed, _, given = (dict(zip(measured.header, row, strict=True)) for row in measured.rows)
-    assert (killed["Model"], killed["Schedule"]) == (f"{NAME} (added)", "2 epochs of 2 images, batch 16, Muon")
-    assert (given["Schedule"], given["Training"]) == ("2 epochs, batch 16, Muon", "given")
+    assert (killed["Model"], killed["Schedule"]) == (
+        f"{NAME} (added)",
+        "2 epochs of 2 images in 32 px crops, batch 16, Muon",
+    )
+    assert (given["Schedule"], given["Training"]) == ("2 epochs in 32 px crops, batch 16, Muon", "given")
     assert [(row["Input"], row["Pretraining"]) for row in (killed, given)] == [("64 px", "none")] * 2
     assert "SH AP50" in measured.header and "STO AP50" not in measured.header
     assert "only 2 of the 3 images" in measured.notes[0]
@@ -155,6 +159,18 @@ def test_a_reused_row_is_compared_with_one_that_is_finished_here(home, configs, 
     killed, _, given = results(out)["rows"]
     assert killed["gaps"]["mAP50"] == pytest.approx({"gap": 0.5, "low": 0.025, "high": 0.975})
     assert "reused" not in given
+
+
+@pytest.mark.parametrize(
+    ("gap", "low", "over_seeds", "is_tie"),
+    [(0.018, 0.007, False, True), (0.018, 0.007, True, False), (0.05, -0.01, True, True), (0.05, 0.01, False, False)],
+)
+def test_one_seed_names_no_winner_among_close_rows(home, gap, low, over_seeds, is_tie):
+    stored = results(home / "out")
+    assert stored["rows"][0]["gaps_cover_seeds"] is False
+    stored["rows"][0].update(gaps={"mAP50": {"gap": gap, "low": low, "high": 0.1}}, gaps_cover_seeds=over_seeds)
+    table = tables(stored)[0]
+    assert table.rows[0][table.header.index("mAP50 gap (95%)")].endswith(" tie") == is_tie
 
 
 def test_a_row_on_other_terms_is_only_shown_as_earlier(home, configs, scenes, tmp_path):

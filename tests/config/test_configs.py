@@ -81,6 +81,15 @@ def test_data_keeps_a_stock_pipelines_box_type(scenes, base, width):
     assert (boxes.convert_to("rbox").tensor[:, 4] * 2).sin().abs().max() > 0.1  # still rotated
 
 
+@pytest.mark.parametrize(("epochs", "focus"), [(300, None), (30, 0.75)])
+def test_only_the_short_recipe_changes_the_augmentation_and_a_steps_own_value_stays(cfg, epochs, focus):
+    step = cfg.train_dataloader.dataset.pipeline[1]
+    step.transpose = 0.0
+    set_epochs(cfg, epochs)
+    apply_recipe(cfg)
+    assert (step.get("focus"), step.transpose) == (focus, 0)
+
+
 def test_an_unknown_recipe_is_named(cfg):
     cfg.recipe = "fast"
     with pytest.raises(UserError, match=r"'fast'.*'paper', 'short'"):

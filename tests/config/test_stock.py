@@ -12,8 +12,9 @@ from PIL import Image
 from msyolo.checkpoint.building import config_info, fit_config
 from msyolo.checkpoint.file import plain, recorded
 from msyolo.checkpoint.matching import check_settings
-from msyolo.config.editing import kind, load_config, nested
+from msyolo.config.editing import kind, load_config, nested, output_size
 from msyolo.engine.plan import plan_training
+from msyolo.errors import UserError
 from msyolo.imagery.scaling import network_input
 
 ZOO = files("mmrotate") / ".mim/configs"
@@ -51,6 +52,34 @@ def test_h2rbox_crops_what_its_batches_hold(wide):
     # Its checkpoint then opens with the stock config.
     stock = fit_config(load_config(H2RBOX), {"meta": {"CLASSES": cfg.test_dataloader.dataset.metainfo.classes}})
     check_settings(plain(cfg.model), stock.model, "last.pth")
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        H2RBOX,
+        RTMDET,
+        ZOO / "oriented_reppoints/oriented-reppoints-qbox_r50_fpn_1x_dota.py",
+        "baselines/fcosr-r50_dior-r.py",
+        "baselines/gghl-d53_dior-r.py",
+        "hybrids/hwanet-n-roi-transformer_dior-r.py",
+        "hwanet/hwanet-n_nwpu.py",
+    ],
+)
+def test_crops_change_only_the_size_that_a_model_trains_on(config, configs, wide):
+    whole, cut = (plan_training(configs / config, wide, 192, crop=crop).cfg for crop in (None, 64))
+    assert cut.test_dataloader == whole.test_dataloader and output_size(cut.train_dataloader) == 192
+    assert cut.model.get("crop_size", (64, 64)) == (64, 64)
+    for pipeline in (None, *settings(cut, "switch_pipeline")):
+        samples = [first_sample(cut, pipeline) for _ in range(8)]
+        assert {sample["inputs"].shape[1:] for sample in samples} == {(64, 64)}
+        boxes = max((sample["data_samples"].gt_instances.bboxes for sample in samples), key=len)
+        assert len(boxes) and type(boxes) is type(first_sample(whole)["data_samples"].gt_instances.bboxes)
+
+
+def test_a_crop_larger_than_the_input_is_refused(wide):
+    with pytest.raises(UserError, match="--crop 256 is larger than the input of 192 px"):
+        plan_training(H2RBOX, wide, 192, crop=256)
 
 
 def test_indices_follow_their_classes(wide, tmp_path):

@@ -37,10 +37,12 @@ def dataset(root, *pipeline, **arguments):
 
 @pytest.mark.parametrize("mosaic", [0, 1])
 @pytest.mark.parametrize("degrees", [0, 180])
-def test_boxes_stay_rectangles_on_their_objects(tmp_path, mosaic, degrees):
+@pytest.mark.parametrize("layout", [{}, {"focus": 0.75, "transpose": 0.5}])
+def test_boxes_stay_rectangles_on_their_objects(tmp_path, mosaic, degrees, layout):
     write(tmp_path, "a", BARS)
     flip = {"type": "mmdet.RandomFlip", "prob": 0.75, "direction": ["horizontal", "vertical", "diagonal"]}
-    data = dataset(tmp_path, LoadSample(160), MosaicAffine(160, mosaic, degrees=degrees, min_visible=0.01), flip)
+    warp = MosaicAffine(160, mosaic, degrees=degrees, min_visible=0.01, **layout)
+    data = dataset(tmp_path, LoadSample(160), warp, flip)
     offsets = []
     for _ in range(25):
         sample = data[0]
@@ -57,9 +59,34 @@ def test_boxes_stay_rectangles_on_their_objects(tmp_path, mosaic, degrees):
     assert np.abs(np.median(offsets, 0)).max() < 0.25
 
 
+@pytest.mark.parametrize("focus", [0, 0.75, 1])
+def test_crops_keep_the_scale_and_hold_an_object_as_often_as_asked(tmp_path, focus):
+    write(tmp_path, "a", [rbox_to_polygon(torch.tensor([500, 30, 20, 8, 0.3])).numpy()], (600, 600))
+    data = dataset(tmp_path, LoadSample(600, 2), MosaicAffine(600, 0, scale=0, focus=focus, crop=64))
+    crops = [data[0] for _ in range(200)]
+    assert {crop["img"].shape for crop in crops} == {(64, 64, 3)}
+    boxes = torch.cat([crop["gt_bboxes"].convert_to("rbox").tensor for crop in crops])
+    whole = boxes[(boxes[:, 2] * boxes[:, 3] - 160).abs() < 0.1]
+    assert len(whole) / 200 == pytest.approx(focus, abs=0.08)
+    assert not focus or whole[:, 0].std() > 8  # so a model cannot learn to look at the middle
+
+
+def test_transposing_and_flipping_give_every_orientation_until_the_flips_stop(tmp_path):
+    write(tmp_path, "a", [rbox_to_polygon(torch.tensor([20, 10, 12, 6, 0.0])).numpy()], (64, 64))
+    flip = {"type": "mmdet.RandomFlip", "prob": 0.75, "direction": ["horizontal", "vertical", "diagonal"]}
+    data = dataset(tmp_path, LoadSample(), MosaicAffine(64, 0, scale=0, translate=0, focus=1, transpose=0.5), flip)
+
+    def centres():
+        return {tuple(data[0]["gt_bboxes"].centers[0].round().tolist()) for _ in range(80)}
+
+    assert len(centres()) == 8
+    data.start_epoch(-1, 0, mosaic=False, flips=False)
+    assert centres() == {(20, 10), (10, 20)}
+
+
 def test_a_cut_object_keeps_its_angle_and_shrinks_to_what_is_seen():
     whole = rbox_to_polygon(torch.tensor([5, 50, 60, 10, 0.5])).numpy()
-    rectangle, share = _visible_part(whole, 100)
+    rectangle, share = _visible_part(whole, np.array([[0, 0], [100, 100]]))
     seen = Polygon(whole) & box(0, 0, 100, 100)
     assert share == pytest.approx(seen.area / 600, rel=1e-4)
     assert Polygon(rectangle).buffer(1e-3).contains(seen)

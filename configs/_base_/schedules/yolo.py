@@ -26,8 +26,10 @@ recipes = dict(
         param_scheduler=[dict(type="msyolo.RampLR", by_epoch=False, warmup=0.04, hold=0.3, final=0.01)],
         custom_hooks=[
             dict(type="EMAHook", ema_type="msyolo.FusedEMA", momentum=0.02, gamma=200, update_buffers=True),
-            dict(type="msyolo.MosaicSwitchHook", share=0.15),
+            dict(type="msyolo.MosaicSwitchHook", share=0.15, stop_flips=True),
         ],
+        # For each kind of step in the training pipeline: arguments that it gets, unless it has its own.
+        augmentation=dict(MosaicAffine=dict(focus=0.75, transpose=0.5)),
     ),
     # The warm-up lasts at least 100 steps, so a short run on a few images stays near the weights that it starts from.
     finetune=dict(

@@ -32,6 +32,8 @@ from .selection import Selection, spread
 from .suite import Row
 from .timing import describe_machine, run_stages, time_calls
 
+_WITH_GAPS = ("mAP50", "mAP50_95", "mAP50_small")
+
 
 def row_config(row: Row) -> Config:
     cfg = load_config(row.config)
@@ -51,7 +53,7 @@ def train_row(row: Row, seed: int, data: Selection, folder: Path) -> dict[str, A
     options = row.cfg_options | training_options(data.train_split, indices if row.train_images else None)
     update_clock(folder / LAST)
     run: dict[str, Any] = {"resume": (folder / LAST).exists(), "cfg_options": options, "device": row.device}
-    last = train(row.config, data.dataset, row.imgsz, row.epochs, row.batch, seed, folder, **run)
+    last = train(row.config, data.dataset, row.imgsz, row.epochs, row.batch, seed, folder, crop=row.crop, **run)
     spent, schedule = trained_here(last, len(indices)), describe_checkpoint(last)
     shortened = schedule["epochs"] < load_config(row.config).train_cfg.get("max_epochs", 0)
     return {**schedule, "shortened": shortened, **spent}
@@ -88,6 +90,7 @@ def describe_checkpoint(path: Path) -> dict[str, Any]:
     return {
         "epochs": meta.get("epoch") or (1 if meta.get("iter") else None),  # a run by iterations counts as one
         "batch": (settings.get("train_dataloader") or {}).get("batch_size"),
+        "crop": next((step["crop"] for step in nested(settings.get("train_dataloader")) if "crop" in step), None),
         "tiled": bool(recorded(meta).get("tiled")),
         "optimizer": kind(optimizer) if optimizer else None,
         "imgsz": recorded(meta).get("imgsz"),
@@ -141,7 +144,7 @@ def outcome(scores: dict[str, Any], data: Selection, folder: Path) -> dict[str, 
         "msyolo": __version__,
         "scores": scores,
         "curves": {name: curve.envelope().round(4).tolist() for name, curve in matches.curves.items()},
-        "draws": {key: np.ma.masked_invalid(resample(matches, key).round(5)).tolist() for key in ("mAP50", "mAP50_95")},
+        "draws": {key: np.ma.masked_invalid(resample(matches, key).round(5)).tolist() for key in _WITH_GAPS},
     }
 
 

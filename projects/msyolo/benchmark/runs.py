@@ -55,7 +55,7 @@ class Run:
         else:
             sources = [locate(source) for source in starting_weights(settings)]
             files = [file for source in sources for file in (source, *sorted(source.glob("*"))) if file.is_file()]
-            training = [stage_digest(TRAINING, row, settings, ours), row.epochs, row.batch, self.seed]
+            training = [stage_digest(TRAINING, row, settings, ours), row.epochs, row.batch, row.crop, self.seed]
             training += [self._data.training_digest(row.train_images), *map(file_digest, files)]
         return {TRAINING: digest(training), TESTING: stage_digest(TESTING, row, settings, ours)}
 

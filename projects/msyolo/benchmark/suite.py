@@ -32,6 +32,7 @@ class Row:
     imgsz: int | None = None
     epochs: int | None = None
     batch: int | None = None
+    crop: int | None = None
     train_images: int | None = None
     cfg_options: dict[str, Any] = field(default_factory=dict)
     kind: str = "config"
@@ -87,7 +88,7 @@ def _is_quotation(value: Any) -> bool:
 _TEXT: Rule = "text", _is_text
 _COUNT: Rule = "a whole number from 1", lambda value: type(value) is int and value > 0
 _DICT: Rule = "a dict", lambda value: isinstance(value, dict) and all(map(_is_text, value))
-_OPTIONS = {**dict.fromkeys(["imgsz", "epochs", "batch", "train_images"], _COUNT), "cfg_options": _DICT}
+_OPTIONS = {**dict.fromkeys(["imgsz", "epochs", "batch", "crop", "train_images"], _COUNT), "cfg_options": _DICT}
 _ROW: dict[str, Rule] = {
     **dict.fromkeys(["name", "config", "ultralytics", "predictions", "checkpoint"], _TEXT),
     "args": _DICT,
@@ -97,7 +98,7 @@ _ROW: dict[str, Rule] = {
 # The keys that each kind of row takes, besides its name and `added`.
 _KINDS = {
     "config": {"checkpoint", *_OPTIONS},
-    "ultralytics": {"args", *_OPTIONS} - {"cfg_options"},
+    "ultralytics": {"args", *_OPTIONS} - {"cfg_options", "crop"},
     "predictions": set(),
 }
 _PEER_NAME = r"yolov?\d+[a-z]{1,2}(-(obb|p2|p6))?(\.pt)?"

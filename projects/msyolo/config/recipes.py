@@ -57,7 +57,10 @@ def apply_recipe(cfg: Config, for_weights: str | None = None) -> str | None:
         return None
     changed = [key for key, value in written.items() if cfg.get(key) != value]
     for key, value in recipes[name].items():
-        if key not in changed:
+        if key == "augmentation":
+            for step in nested(cfg.train_dataloader):
+                step.update({**value.get(kind(step), {}), **step})
+        elif key not in changed:
             cfg[key] = copy.deepcopy(value)
         elif key == "custom_hooks":
             cfg[key] = with_hooks(value, own_hooks)

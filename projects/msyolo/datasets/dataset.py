@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from mmcv.transforms import RandomFlip
 from mmengine.dataset import BaseDataset
 
 from msyolo.config.editing import output_size
@@ -19,7 +20,6 @@ from msyolo.tiling.cutting import Tile, cut_scene, uncut
 
 from .crops import Crop
 from .loading import LoadSample
-from .mosaic import MosaicAffine
 from .selection import Indices, TrainingSet
 
 
@@ -84,7 +84,7 @@ class FolderDataset(BaseDataset):
             imgsz = output_size(kwargs.get("pipeline"))
             self.training_set = TrainingSet.of(self.source, imgsz, self.split, indices, tile, keep_copies)
         # Shared memory, so that loader workers which outlive an epoch see the changes.
-        self._epoch_state = torch.tensor([-1, 0, 1]).share_memory_()
+        self._epoch_state = torch.tensor([-1, 0, 1, 1]).share_memory_()
         super().__init__(data_root=data_root, metainfo={**(metainfo or {}), "classes": self.source.classes}, **kwargs)
 
     def load_data_list(self) -> list[dict[str, Any]]:
@@ -120,9 +120,9 @@ class FolderDataset(BaseDataset):
             crop = Crop(tile.window, tiling.side, self.cache_dir)
             yield {**self._record(sample, tile), "height": tiling.side, "width": tiling.side, "crop": crop}
 
-    def start_epoch(self, seed: int, epoch: int, mosaic: bool) -> None:
-        """Switch mosaic on or off, and make each image's augmentation a function of the epoch and a `seed` from 0."""
-        self._epoch_state.copy_(torch.tensor([seed, epoch, mosaic]))
+    def start_epoch(self, seed: int, epoch: int, mosaic: bool, flips: bool = True) -> None:
+        """Switch mosaic and flips, and make each image's augmentation a function of the epoch and a `seed` from 0."""
+        self._epoch_state.copy_(torch.tensor([seed, epoch, mosaic, flips]))
 
     def prepare_data(self, idx: int) -> Any:
         record = self.get_data_info(idx)
@@ -130,15 +130,16 @@ class FolderDataset(BaseDataset):
             data = self.pipeline(record)
             data["data_samples"].set_metainfo({"truth": record["truth"]})
             return data
-        seed, epoch, mosaic = self._epoch_state.tolist()
+        seed, epoch, mosaic, flips = self._epoch_state.tolist()
         if seed >= 0:
             np.random.seed([seed, epoch, idx])
-        return self._run(record, self.pipeline.transforms, mosaic)
+        steps = [step for step in self.pipeline.transforms if flips or not isinstance(step, RandomFlip)]
+        return self._run(record, steps, mosaic)
 
     def _run(self, record: dict[str, Any], transforms: Sequence[Any], mosaic: bool) -> Any:
         for step, transform in enumerate(transforms):
-            if mosaic and isinstance(transform, MosaicAffine) and np.random.random() < transform.mosaic:
-                others = (self.get_data_info(other) for other in np.random.randint(len(self), size=3))
+            if mosaic and hasattr(transform, "partners") and (count := transform.partners()):
+                others = (self.get_data_info(other) for other in np.random.randint(len(self), size=count))
                 mixed = (self._run(other, transforms[:step], mosaic) for other in others)
                 record["mix_results"] = [other for other in mixed if other is not None]
             record = transform(record)

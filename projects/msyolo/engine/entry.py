@@ -18,7 +18,7 @@ from msyolo.inference.backends.choice import find_device
 P = ParamSpec("P")
 T = TypeVar("T")
 
-_LEAST = {"imgsz": 1, "epochs": 1, "batch": 1, "seed": 0, "tile": 0}
+_LEAST = {"imgsz": 1, "epochs": 1, "batch": 1, "seed": 0, "tile": 0, "crop": 32}
 
 
 @contextmanager

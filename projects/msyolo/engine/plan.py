@@ -8,6 +8,7 @@ from mmengine import Config
 from mmengine.registry import MODELS, DefaultScope
 
 from msyolo.checkpoint.file import fetched, read_checkpoint, recorded
+from msyolo.config.cropping import set_crop
 from msyolo.config.data import DATASET, innermost, point_at
 from msyolo.config.editing import (
     cap_workers,
@@ -52,6 +53,7 @@ def plan_training(
     tile: int | None = None,
     stopped: Mapping[str, Any] | None = None,
     stretch: Sequence[str | float] | str | None = None,
+    crop: int | None = None,
 ) -> Plan:
     """The arguments are those of `train`. `stopped` is the `meta` of a run to resume."""
     cfg = config if isinstance(config, Config) else load_config(config)
@@ -73,11 +75,15 @@ def plan_training(
     if cfg.get("load_from") and not stopped:
         classes = folder.classes if folder else innermost(cfg.train_dataloader).get("metainfo", {}).get("classes", ())
         cfg.fine_tuning = recipe_for_weights(cfg, classes, settings, learned.get("classes", ()))
+    if "recipes" in cfg and "recipes" in settings and stopped:  # a run ends on the recipe that it began with
+        cfg.recipes = settings["recipes"]
     recipe = apply_recipe(cfg, cfg.fine_tuning)
     if folder is not None:
         point_at(cfg, folder)
     if imgsz is not None:
         set_input_size(cfg, imgsz)
+    if crop is not None:
+        set_crop(cfg, crop)
     if batch is not None:
         cfg.train_dataloader.batch_size = batch
     if seed is not None:

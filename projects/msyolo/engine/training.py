@@ -45,6 +45,7 @@ def train(
     stretch: Sequence[str | float] | str | None = None,
     device: str | None = None,
     cuda_graphs: bool = False,
+    crop: int | None = None,
 ) -> Path:
     """Train the model of `config`, and return the path of its checkpoint. The keywords are the tool's options."""
     cfg, options = load_config(config), cfg_options or {}
@@ -54,7 +55,9 @@ def train(
     last = Path(work_dir or cfg.get("work_dir") or Path("work_dirs", Path(config).stem), LAST)
     resume = resume or cfg.get("resume", False)
     stopped = stopped_run(cfg, last) if resume else None
-    plan = plan_training(cfg, data, imgsz, epochs, batch, seed, amp, options, weights, bands, tile, stopped, stretch)
+    plan = plan_training(
+        cfg, data, imgsz, epochs, batch, seed, amp, options, weights, bands, tile, stopped, stretch, crop
+    )
     if plan.images and not stopped:
         _check_hold_out(plan.images)
     cfg.update(launcher=launcher, work_dir=str(last.parent))
