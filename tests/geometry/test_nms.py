@@ -4,6 +4,7 @@ import shapely
 import torch
 
 from msyolo.geometry import iou, nms, rbox_iou, rbox_to_polygon, rotated_nms
+from msyolo.geometry.nms import voted
 from msyolo.geometry.rectangles import rectangle_intersection
 
 
@@ -93,3 +94,21 @@ def test_boxes_with_no_area_or_no_position_suppress_nothing():
         [[5, 5, 0, 9, 0.3], [5, 5, 0, 9, 0.3], [np.nan, 5, 9, 9, 0], [5, 5, 9, 9, 1], [5, 5, 9, 9, 1]]
     )
     assert rotated_nms(rboxes, -torch.arange(5.0), 0).tolist() == [0, 1, 2, 3]
+
+
+@pytest.mark.parametrize("upright", [False, True])
+def test_voting_equals_a_loop_over_shapelys_overlaps(upright, monkeypatch):
+    monkeypatch.setattr(nms, "_BLOCK", 4)
+    rng = np.random.default_rng(0)
+    objects = rng.uniform([0, 0, 30, 10, -1], [150, 150, 50, 20, 1], (8, 5))
+    plain = (objects.repeat(10, 0) + rng.normal(0, [2, 2, 2, 1, 0.1], (80, 5))) * [1, 1, 1, 1, not upright]
+    scores, labels, boxes = torch.rand(80), torch.randint(2, (80,)), torch.tensor(plain).float()
+    if not upright:  # the same rectangles, written a quarter turn on
+        boxes[::3] = boxes[::3, [0, 1, 3, 2, 4]] + torch.tensor([0, 0, 0, 0, np.pi / 2])
+    keep, shapes = rotated_nms(boxes, scores, 0.3, labels), shapely.polygons(rbox_to_polygon(boxes).numpy())
+    found = shapely.polygons(rbox_to_polygon(voted(boxes, scores, labels, keep, 0.5, upright)).numpy())
+    for index, ours in zip(keep, found, strict=True):
+        shared = shapely.area(shapes & shapes[index]) / shapely.area(shapes | shapes[index])
+        weights = (shared > 0.5) * (labels == labels[index]).numpy() * scores.numpy() ** 2
+        expected = shapely.Polygon(rbox_to_polygon(torch.tensor(np.average(plain, 0, weights))).numpy())
+        assert ours.hausdorff_distance(expected) < 1e-3

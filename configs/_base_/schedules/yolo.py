@@ -30,6 +30,7 @@ recipes = dict(
         ],
         # For each kind of step in the training pipeline: arguments that it gets, unless it has its own.
         augmentation=dict(MosaicAffine=dict(focus=0.75, transpose=0.5)),
+        prediction=dict(vote=True),  # the same for model.test_cfg
     ),
     # The warm-up lasts at least 100 steps, so a short run on a few images stays near the weights that it starts from.
     finetune=dict(

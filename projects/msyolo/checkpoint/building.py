@@ -43,8 +43,10 @@ def config_info(cfg: Config, known: Mapping[str, Any] | None = None) -> ModelInf
 
 
 def fit_config(cfg: Config, checkpoint: Mapping[str, Any], imgsz: int | None = None) -> Config:
-    """Give `cfg` the checkpoint's numbers of classes and bands, and its input size or else `imgsz`."""
-    known = recorded(checkpoint["meta"])
+    """Give `cfg` the checkpoint's numbers of classes and bands, its voting, and its input size or else `imgsz`."""
+    known, trained = recorded(checkpoint["meta"]), checkpoint["meta"].get("settings") or {}
+    if any(node.get("vote") is True for node in nested(trained.get("model"))):
+        cfg.model.test_cfg = {"vote": True, **(cfg.model.get("test_cfg") or {})}  # a recipe turned it on
     if known.get("classes"):
         set_classes(cfg, known["classes"])
     if known.get("bands"):

@@ -60,6 +60,8 @@ def apply_recipe(cfg: Config, for_weights: str | None = None) -> str | None:
         if key == "augmentation":
             for step in nested(cfg.train_dataloader):
                 step.update({**value.get(kind(step), {}), **step})
+        elif key == "prediction":
+            cfg.model.test_cfg = {**value, **(cfg.model.get("test_cfg") or {})}
         elif key not in changed:
             cfg[key] = copy.deepcopy(value)
         elif key == "custom_hooks":

@@ -61,8 +61,8 @@ def _describe(graph: onnx.ModelProto) -> tuple[ModelInfo, Padding, Suppression]:
     colour = [float(each) for each in json.loads(texts["pad_rgb"])]
     if not len(colour) == info.channels == graph.graph.input[0].type.tensor_type.shape.dim[1].dim_value:
         raise UserError(f"pad_rgb, bands and the graph's input must all be for {info.channels} channels.")
-    step, *limits = (int(float(texts[key])) for key in ("pad_multiple", "nms_pre", "max_per_img"))
+    step, nms_pre, max_per_img = (int(float(texts[key])) for key in ("pad_multiple", "nms_pre", "max_per_img"))
     if not 1 <= step <= 2 * MAX_IMGSZ:
         raise UserError(f"pad_multiple must be from 1 to {2 * MAX_IMGSZ}, not {step}.")
-    suppression = Suppression(bool(json.loads(texts["oriented"])), float(texts["nms_iou"]), *limits)
-    return info, Padding(step, colour), suppression
+    oriented, vote = bool(json.loads(texts["oriented"])), bool(json.loads(texts.get("vote", "false")))
+    return info, Padding(step, colour), Suppression(oriented, float(texts["nms_iou"]), nms_pre, max_per_img, vote)

@@ -65,6 +65,13 @@ def scale_rboxes(rboxes: Tensor, factors: Sequence[float]) -> Tensor:
     return torch.stack([cx * x, cy * y, w * stretch, h * x * y / stretch, angle + turn], -1)
 
 
+def nearest_form(rboxes: Tensor, angles: Tensor) -> Tensor:
+    """A rectangle has an rbox for every quarter turn. For `rboxes` (N, 5), the one nearest to `angles` (N,)."""
+    turns = ((angles - rboxes[:, 4]) / (math.pi / 2)).round()[:, None]
+    sizes = torch.where(turns % 2 == 0, rboxes[:, 2:4], rboxes[:, 2:4].flip(1))
+    return torch.cat([rboxes[:, :2], sizes, rboxes[:, 4:] + turns * (math.pi / 2)], 1)
+
+
 def polygon_to_hbox(polygons: Tensor) -> Tensor:
     """(..., 4, 2) -> (..., 4), the upright hull."""
     return torch.cat([polygons.amin(-2), polygons.amax(-2)], -1)

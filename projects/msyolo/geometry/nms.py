@@ -1,8 +1,11 @@
-"""Greedy non-maximum suppression of rotated boxes."""
+"""Greedy non-maximum suppression of rotated boxes, and the vote of those that it removes."""
+
+from itertools import product
 
 import torch
 from torch import Tensor
 
+from .boxes import nearest_form
 from .iou import Shapes
 
 # Larger blocks save calls, but clip more pairs whose better box turns out to be suppressed itself.
@@ -37,6 +40,26 @@ def rotated_nms(
             block = block[torch.ones_like(block, dtype=torch.bool).index_fill_(0, beaten, False)]
         kept = torch.cat([kept, block[_survivors(len(block), *rivals.conflicts(block, block))]])
     return kept[:max_keep]
+
+
+@torch.no_grad()
+def voted(boxes: Tensor, scores: Tensor, labels: Tensor, keep: Tensor, iou_threshold: float, upright: bool) -> Tensor:
+    """The rboxes `keep` of `boxes` (N, 5), each moved to the mean of those of its label that overlap it by more.
+
+    This is box voting (Gidaris and Komodakis 2015). A box weighs its score squared, so weak ones change little.
+    """
+    if len(keep) in (0, len(boxes)):
+        return boxes[keep]
+    rivals, size = _Rivals(boxes, labels, iou_threshold, upright), _BLOCK if boxes.is_cpu else _BLOCK_OFF_CPU
+    sums = boxes.new_zeros(len(boxes), 6)  # of the weighted moves, and of the weights
+    for winners, voters in product(keep.split(size), torch.arange(len(boxes), device=keep.device).split(4 * size)):
+        rows, columns = rivals.conflicts(winners, voters)
+        winners, voters = winners[rows], voters[columns]
+        own, weights = boxes[winners], scores[voters, None].square()
+        moves = nearest_form(boxes[voters], own[:, 4]) - own
+        sums.index_add_(0, winners, torch.cat([moves * weights, weights], 1))
+    moves, weights = sums[keep].split([5, 1], 1)
+    return boxes[keep] + moves / weights.clamp(min=1e-30)
 
 
 class _Rivals:

@@ -13,11 +13,12 @@ from msyolo.errors import UserError
 from msyolo.structures import Detections
 
 from .iou import polygon_iou
-from .nms import rotated_nms
+from .nms import rotated_nms, voted
 from .windows import meeting_pairs
 
 _LEAST_BUDGET = 1000
 _SAME_OBJECT = 0.9
+_VOTING_IOU = 0.5
 
 Kept = tuple[Tensor, Tensor, Tensor]
 """Rboxes (N, 5), scores (N,) and labels (N,), best first."""
@@ -32,13 +33,15 @@ def room_for(limit: int, needed: int) -> int:
 class Suppression:
     """The best `nms_pre` candidates are suppressed class by class at `nms_iou`, and at most `max_per_img` stay.
 
-    Both limits make `room_for` every box above `SCORE_THR`.
+    Both limits make `room_for` every box above `SCORE_THR`. With `vote`, a box that stays becomes the mean of the
+    candidates that it suppresses at an IoU above 0.5, and of itself.
     """
 
     oriented: bool
     nms_iou: float
     nms_pre: int
     max_per_img: int
+    vote: bool = False
 
     def __post_init__(self) -> None:
         if not (0 <= self.nms_iou <= 1 and min(self.nms_pre, self.max_per_img) >= 1):
@@ -54,11 +57,11 @@ class Suppression:
         found = boxes[images, anchors], scores[images, anchors, labels], labels
         if not boxes.is_cpu and len(images) <= min(self.nms_pre, self.max_per_img):
             # No limit can be reached, so one pass serves the whole batch.
-            keep = rotated_nms(
-                *found[:2], self.nms_iou, labels.add(images, alpha=scores.shape[2]), upright=not self.oriented
-            )
+            groups = labels.add(images, alpha=scores.shape[2])
+            keep = rotated_nms(*found[:2], self.nms_iou, groups, upright=not self.oriented)
             images, order = images[keep].sort(stable=True)
-            return _by_image([part[keep[order]] for part in found], images, len(boxes))
+            keep = keep[order]
+            return _by_image([self._boxes(*found[:2], groups, keep), found[1][keep], labels[keep]], images, len(boxes))
         return [self._suppress(*each) for each in _by_image(found, images, len(boxes))]
 
     def _suppress(self, boxes: Tensor, scores: Tensor, labels: Tensor) -> Kept:
@@ -69,7 +72,12 @@ class Suppression:
             boxes, scores, self.nms_iou, labels, room_for(self.max_per_img, confident), not self.oriented
         )
         keep = keep[: room_for(self.max_per_img, int((scores[keep] > SCORE_THR).sum()))]
-        return boxes[keep], scores[keep], labels[keep]
+        return self._boxes(boxes, scores, labels, keep), scores[keep], labels[keep]
+
+    def _boxes(self, boxes: Tensor, scores: Tensor, groups: Tensor, keep: Tensor) -> Tensor:
+        if not self.vote:
+            return boxes[keep]
+        return voted(boxes, scores, groups, keep, max(self.nms_iou, _VOTING_IOU), not self.oriented)
 
 
 def _by_image(columns: Sequence[Tensor], images: Tensor, count: int) -> list[Any]:

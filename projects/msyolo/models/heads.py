@@ -22,6 +22,7 @@ from msyolo.geometry import (
     rbox_to_distances,
     scale_rboxes,
 )
+from msyolo.geometry.boxes import nearest_form
 from msyolo.geometry.suppression import Suppression
 from msyolo.nn import Conv
 from msyolo.nn.layout import full_precision
@@ -74,7 +75,7 @@ class YOLOHead(BaseModule):
         loss_cls, loss_bbox: Registered losses in place of the cross entropy, and of 1 - CIoU or 1 - ProbIoU. Each is
             called as ``loss(predicted, target, reduction_override="none")``, and the gains still apply.
         train_cfg: `assigner`, a registered class with the `assign` of `TaskAlignedAssigner`.
-        test_cfg: `score_thr`, `nms_pre`, `nms.iou_threshold` and `max_per_img`.
+        test_cfg: `score_thr`, `nms_pre`, `nms.iou_threshold`, `max_per_img` and `vote`.
     """
 
     oriented, nms_iou = False, 0.6
@@ -108,6 +109,7 @@ class YOLOHead(BaseModule):
             "nms_pre": 30000,
             "nms": {"iou_threshold": self.nms_iou},
             "max_per_img": 2000,
+            "vote": False,
             **(test_cfg or {}),
         }
         box_width, class_width = max(in_channels[0] // 4, 4 * BINS), max(in_channels[0], min(num_classes, 100))
@@ -239,7 +241,7 @@ class YOLOHead(BaseModule):
     @property
     def suppression(self) -> Suppression:
         cfg = self.test_cfg
-        return Suppression(self.oriented, cfg["nms"]["iou_threshold"], cfg["nms_pre"], cfg["max_per_img"])
+        return Suppression(self.oriented, cfg["nms"]["iou_threshold"], cfg["nms_pre"], cfg["max_per_img"], cfg["vote"])
 
     def _native(self, rboxes: Tensor) -> Tensor:
         return box_convert(rboxes[..., :4], "cxcywh", "xyxy")
@@ -264,13 +266,10 @@ class YOLOOBBHead(YOLOHead):
     def _box_losses(
         self, boxes: Tensor, sides: Tensor, targets: Tensor, points: Tensor, strides: Tensor
     ) -> dict[str, Tensor]:
-        # A rectangle has a form for every quarter turn. The side distances must come from the form nearest to the
-        # predicted angle, or they pull against ProbIoU. It must be a form that the head can reach, or they hold the
-        # angle at the end of its range, where the sigmoid has no gradient.
+        # The side distances must come from the form nearest to the predicted angle, or they pull against ProbIoU. It
+        # must be a form that the head can reach, or they hold the angle where the sigmoid has no gradient.
         reachable = boxes[:, 4].detach().clamp(_ANGLE_MARGIN, math.pi / 2 - _ANGLE_MARGIN)
-        turns = ((reachable - targets[:, 4]) / (math.pi / 2)).round()
-        sizes = torch.where(turns[:, None] % 2 == 0, targets[:, 2:4], targets[:, 2:4].flip(1))
-        targets = torch.cat([targets[:, :2], sizes, targets[:, 4:] + turns[:, None] * (math.pi / 2)], 1)
+        targets = nearest_form(targets, reachable)
         losses = super()._box_losses(boxes, sides, targets, points, strides)
         return {**losses, "angle": square_angle_loss(boxes[:, 4], targets)}
 
