@@ -13,7 +13,7 @@ from platformdirs import user_cache_path
 from msyolo.files import replacing
 
 _MAX_BYTES = 2**30
-_LIBRARIES = ("torch", "onnx", "openvino")
+_LIBRARIES = ("torch", "timm", "onnx", "openvino")
 _SEAL = hashlib.sha256().digest_size
 
 

@@ -12,8 +12,9 @@ ROW = 'rows = dict(a=dict(config="msyolo/msyolo11-n_dior-r.py"))\n'
 
 @pytest.mark.parametrize("name", SHIPPED)
 def test_every_shipped_row_has_a_config_of_its_own(name, configs):
-    paths = [row.config for row in load_suite(name, configs).rows]
-    assert all(path.is_file() for path in paths) and len(set(paths)) == len(paths)
+    rows = [row for row in load_suite(name, configs).rows if row.kind == "config"]
+    assert all(row.config.is_file() for row in rows)
+    assert len({(row.config, str(row.cfg_options)) for row in rows}) == len(rows)
 
 
 def test_the_suites_cover_every_ablation_and_hybrid(configs):

@@ -14,7 +14,7 @@ from .backbones import YOLO11Backbone, YOLOv8Backbone
 from .detector import YOLODetector
 from .heads import YOLOHead, YOLOOBBHead
 from .losses import LogIoULoss, ProbIoULoss
-from .necks import YOLO11Neck, YOLOv8Neck
+from .necks import PlusNeck, YOLO11Neck, YOLOv8Neck
 from .pretrained import HubPretrained
 from .timm_backbone import TIMMBackbone
 
@@ -34,6 +34,7 @@ __all__ = [
     "LSKNet",
     "LogIoULoss",
     "OrientedRepPointsHead",
+    "PlusNeck",
     "ProbIoULoss",
     "SASAssigner",
     "TIMMBackbone",

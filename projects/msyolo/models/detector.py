@@ -18,10 +18,12 @@ from .backbones import YOLO11Backbone, YOLOv8Backbone
 from .batches import BatchPreprocessor, Collate
 from .blocks import registered
 from .heads import YOLOHead
-from .necks import YOLO11Neck, YOLOv8Neck
+from .necks import PlusNeck, YOLO11Neck, YOLOv8Neck
 from .shapes import blank_image, check_strides, strides, trial, widths
+from .timm_backbone import TIMMBackbone
 
 _PREDICTING = ("predict", "anchors", "boxes", "dense_forward", "_native")
+_TRACED_FROM_TIMM = ("mobilenetv3_large_100", "mobilenetv4_conv_small")
 
 
 @MODELS.register_module()
@@ -109,10 +111,12 @@ def has_yolo_head(model: Any) -> bool:
 
 def is_all_yolo(model: Any) -> bool:
     """Whether a YOLO-headed model is known to trace to a graph that takes any size. A user's layer may not."""
-    head, neck = model.bbox_head, getattr(model, "neck", None)
-    if type(model.backbone) not in (YOLO11Backbone, YOLOv8Backbone) or type(neck) not in (YOLO11Neck, YOLOv8Neck):
+    backbone, neck, head = model.backbone, getattr(model, "neck", None), model.bbox_head
+    is_ours = type(backbone) in (YOLO11Backbone, YOLOv8Backbone)
+    is_known = is_ours or (type(backbone) is TIMMBackbone and backbone.model_name in _TRACED_FROM_TIMM)
+    if not is_known or type(neck) not in (YOLO11Neck, YOLOv8Neck, PlusNeck):
         return False
-    layers = (layer for part in (model.backbone, model.neck, *head._towers()) for layer in part.modules())
+    layers = (layer for part in (*[backbone] * is_ours, model.neck, *head._towers()) for layer in part.modules())
     return _inherits(head, "forward", "decode") and all(
         type(layer).__module__.startswith(("msyolo.", "torch.nn.")) for layer in layers
     )

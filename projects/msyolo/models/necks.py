@@ -1,4 +1,4 @@
-"""The YOLO11 and YOLOv8 necks. With their wavelet parts on, they are MS-YOLOv11's and HWANet's."""
+"""The necks: YOLO11's and YOLOv8's, which with their wavelet parts on are MS-YOLOv11's and HWANet's; and MS-YOLO+'s."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -9,7 +9,7 @@ from mmengine.model import BaseModule
 from torch import Tensor, nn
 
 from msyolo.errors import UserError
-from msyolo.nn import Bottleneck, C2f, C3k
+from msyolo.nn import LEM, SPPF, Bottleneck, C2f, C3k
 from msyolo.nn.csp import join_coarse
 from msyolo.registry import MODELS
 
@@ -38,6 +38,9 @@ class Levels:
         self.names = [*self.top_down.values(), *self.bottom_up.values()]
         self.entered = [f"P{level}" for level in self.bottom_up]
 
+    def widths(self, size: Scale) -> list[int]:
+        return [size.widths[min(level, 5) - 1] for level in self.numbers]
+
 
 class PathAggregation(BaseModule):
     """A top-down pass over the maps, then a bottom-up one.
@@ -50,15 +53,14 @@ class PathAggregation(BaseModule):
         self,
         in_channels: Sequence[int],
         levels: Levels,
-        size: Scale,
+        out_channels: Sequence[int],
         block: Callable[[str, int, int], nn.Module],
         down: Callable[[str, int, int], nn.Module],
         init_cfg: Any,
     ) -> None:
         super().__init__(init_cfg)
         self.levels = levels
-        widths = {level: size.widths[min(level, 5) - 1] for level in levels.numbers}
-        self.out_channels = list(widths.values())
+        self.out_channels, widths = list(out_channels), dict(zip(levels.numbers, out_channels, strict=True))
         now = dict(zip(levels.numbers, in_channels, strict=True))
         for level, name in levels.top_down.items():
             self.add_module(name.lower(), block(name, now.get(level + 1, 0) + now[level], widths[level]))
@@ -117,7 +119,7 @@ class YOLO11Neck(PathAggregation):
             is_deep = size.c3k_everywhere or any(name == each for level, each in levels.bottom_up.items() if level >= 5)
             return places.block(name, before, width, C3k if is_deep else partial(Bottleneck, expansion=0.5), size.depth)
 
-        super().__init__(in_channels, levels, size, block, places.down, init_cfg)
+        super().__init__(in_channels, levels, levels.widths(size), block, places.down, init_cfg)
 
 
 @MODELS.register_module()
@@ -155,4 +157,48 @@ class YOLOv8Neck(PathAggregation):
         lems = at_each("lem", levels.entered if lem else (), levels.entered, type="msyolo.LEM", keep_hh=keep_hh)
         places = Places(levels.names, levels.entered, units, blocks, downs, siims, lems)
         block = partial(places.block, unit=partial(Bottleneck, shortcut=False), depth=size.depth)
-        super().__init__(in_channels, levels, size, block, places.down, init_cfg)
+        super().__init__(in_channels, levels, levels.widths(size), block, places.down, init_cfg)
+
+
+@MODELS.register_module()
+class PlusNeck(PathAggregation):
+    """MS-YOLO+'s neck, from maps at strides 4, 8 and 16 to maps at 8, 16 and 32.
+
+    Small objects are found at stride 8, so that level is wide and deep, and a LEM folds the detail of stride 4 into it.
+    Another LEM and a SPPF make stride 32, which spares the stage that holds most of a classifier's weights.
+
+    Args:
+        in_channels: The widths of the three maps.
+        widths: Those of the three that it returns.
+        depth: The units in each block of the top-down pass.
+        detail: The channels that stride 4 adds to stride 8, or 0 for none.
+        units, blocks, downs: See `Places`.
+    """
+
+    def __init__(
+        self,
+        in_channels: Sequence[int],
+        widths: Sequence[int] = (96, 128, 192),
+        depth: int = 2,
+        detail: int = 64,
+        units: Placed | None = None,
+        blocks: Placed | None = None,
+        downs: Placed | None = None,
+        init_cfg: Any = None,
+    ) -> None:
+        if len(in_channels) != 3 or len(widths) != 3:
+            raise UserError("PlusNeck has three widths, and takes three maps: give the backbone out_indices=(0, 1, 2).")
+        (p2, p3, p4), levels = in_channels, Levels(3, 5)
+        lems = {name: {"type": "msyolo.LEM"} for name in levels.entered}
+        places = Places(levels.names, levels.entered, units, blocks, downs, paper_downs=lems)
+
+        def block(name: str, before: int, width: int) -> nn.Module:
+            return places.block(name, before, width, Bottleneck, depth if name in levels.top_down.values() else 1)
+
+        super().__init__((p3 + detail, p4, widths[2]), levels, widths, block, places.down, init_cfg)
+        self.detail = LEM(p2, detail) if detail else None
+        self.context = nn.Sequential(LEM(p4, widths[2]), SPPF(widths[2]))
+
+    def forward(self, maps: Sequence[Tensor]) -> tuple[Tensor, ...]:
+        p2, p3, p4 = maps
+        return super().forward([torch.cat([self.detail(p2), p3], 1) if self.detail else p3, p4, self.context(p4)])

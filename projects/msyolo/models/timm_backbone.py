@@ -52,6 +52,7 @@ class TIMMBackbone(BaseModule):
         if not hasattr(self.model, "prune_intermediate_layers"):
             raise UserError(f"timm's {model_name} does not give its stages' maps. Choose another model_name.")
         self.indices = self.model.prune_intermediate_layers([index - 4 for index in out_indices], prune_norm=True)
+        self.model_name = model_name
         use_depthwise(self.model)
 
     def init_weights(self) -> None:

@@ -10,6 +10,7 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+from torch.nn.grad import conv2d_weight
 
 from msyolo.errors import UserError
 
@@ -37,7 +38,7 @@ def _weight_gradient(x: Tensor, weight: Tensor, grad: Tensor, stride: int, dilat
     for start in range(0, size, _WIDEST):
         width = min(size - start, _WIDEST)
         seen = x[..., start : x.shape[3] - size + start + width]
-        strips.append(nn.grad.conv2d_weight(seen, (channels, 1, size, width), grad, stride, groups=channels))
+        strips.append(conv2d_weight(seen, (channels, 1, size, width), grad, stride, groups=channels))
     return torch.cat(strips, 3)
 
 

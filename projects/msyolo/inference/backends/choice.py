@@ -24,7 +24,7 @@ from .yolo import YOLOBackend
 RUNTIMES = ("auto", "torch", "cuda-graphs", "onnxruntime", "openvino")
 PRECISIONS = ("auto", "float32", "bfloat16", "float16")
 _IN_TORCH = ("torch", "cuda-graphs")
-_SETTLED = {"msyolo", "torch"}
+_SETTLED = {"msyolo", "timm", "torch"}
 """The packages that the cache's key covers. A user's own layer may change between two runs."""
 
 
