@@ -150,3 +150,10 @@ def test_hsv_keeps_grey_grey_and_colours_near():
     results = np.stack([RandomHSV()({"img": image})["img"][0] for _ in range(30)])
     assert np.ptp(results[:, 0], axis=1).max() == 0 and np.ptp(results[:, 0]) > 30
     assert (results[:, 1].argmax(1) == 0).all()
+
+
+def test_gamma_bends_the_tones_both_ways_and_keeps_black_and_white():
+    image = np.array([[[0], [64], [255]]], np.uint8).repeat(3, 2)
+    black, grey, white = np.stack([RandomHSV(value=0, gamma=2)({"img": image})["img"][0, :, 0] for _ in range(200)]).T
+    assert (black == 0).all() and (white == 255).all()
+    assert (grey.min(), grey.max()) == pytest.approx((255 * 0.25**2, 255 * 0.25**0.5), abs=4)

@@ -10,14 +10,22 @@ from msyolo.engine.optim.precision import fast_dtype
 from msyolo.models import FusedEMA
 
 
+@pytest.fixture
+def hardware(monkeypatch):
+    """Sets the quickest precision that Muon finds."""
+    return lambda dtype: monkeypatch.setattr("msyolo.engine.optim.muon.fast_dtype", lambda device: dtype)
+
+
 @pytest.mark.parametrize("shape", [(8, 40), (40, 8)])
-def test_orthogonalise_keeps_the_singular_vectors(shape):
+@pytest.mark.parametrize(("dtype", "error"), [(torch.float32, 1e-4), (torch.bfloat16, 0.05)])
+def test_orthogonalise_keeps_the_singular_vectors(shape, dtype, error, hardware):
+    hardware(dtype)
     matrices = torch.randn(3, *shape)
     u, _, vh = torch.linalg.svd(matrices, full_matrices=False)
     core = u.mT @ orthogonalise(matrices) @ vh.mT
     values = core.diagonal(dim1=1, dim2=2)
     assert values.min() > 0.6 and values.max() < 1.25
-    torch.testing.assert_close(core, values.diag_embed(), atol=1e-4, rtol=0)
+    torch.testing.assert_close(core, values.diag_embed(), atol=error, rtol=0)
 
 
 @pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last])
@@ -91,7 +99,8 @@ def test_the_fused_average_is_mmdetections():
     torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
 
 
-def test_orthogonalise_is_five_newton_schulz_steps_on_a_gradient_of_low_rank_too():
+def test_orthogonalise_is_five_newton_schulz_steps_on_a_gradient_of_low_rank_too(hardware):
+    hardware(torch.float32)
     matrices = torch.randn(2, 32, 3) @ torch.randn(2, 3, 90) + torch.randn(2, 32, 90) * torch.tensor([[[0.0]], [[0.1]]])
     x = (matrices / torch.linalg.matrix_norm(matrices, keepdim=True)).double()
     for _ in range(5):

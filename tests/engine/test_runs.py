@@ -37,7 +37,7 @@ def test_a_run_leaves_a_plain_checkpoint_a_log_and_curves(checkpoint):
     assert meta["settings"]["model"]["bbox_head"]["num_classes"] == 3
     assert {path.name for path in checkpoint.parent.glob("[!.]*.*")} == {"last.pth", "config.py", "curves.png"}
     log = next(checkpoint.parent.glob("*/*.log")).read_text()
-    assert "Recipe: short" in log and "Mosaic is off from epoch 4" in log and " left" in log
+    assert "Recipe: short" in log and "Mosaic and flips are off from epoch 4" in log and " left" in log
 
 
 def test_a_kill_during_a_write_resumes_to_the_same_result(train, checkpoint, tmp_path, monkeypatch):

@@ -10,7 +10,12 @@ from msyolo.checkpoint.building import build_model
 from msyolo.config.editing import load_config
 from msyolo.inference.backends.device import DeviceBackend
 
-NAMES = ["msyolo/msyolo11-n_dior-r", "hwanet/hwanet-n_nwpu", "hwanet/hwanet-n-obb_dior-r"]
+NAMES = [
+    "msyolo/msyolo-plus-n_dior-r",
+    "msyolo/msyolo11-n_dior-r",
+    "hwanet/hwanet-n_nwpu",
+    "hwanet/hwanet-n-obb_dior-r",
+]
 
 
 class Launches(TorchDispatchMode):

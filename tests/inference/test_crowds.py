@@ -57,3 +57,13 @@ def test_one_object_under_two_classes_keeps_the_better():
     found = Detections(box + np.array([0, 2, 10])[:, None, None] * [1, 0], np.array([0.9, 0.8, 0.7]), np.arange(3))
     assert one_per_object(found).labels.tolist() == [0, 2]
     assert not len(one_per_object(found.take(np.zeros(3, bool))).labels)
+
+
+@pytest.mark.parametrize("vote", [False, True])
+def test_a_gpus_one_pass_over_a_batch_equals_a_pass_for_each_image(vote, monkeypatch):
+    boxes, scores = torch.rand(3, 60, 5) * torch.tensor([20, 20, 5, 5, 1]) + 10, torch.rand(3, 60, 2)
+    suppression = Suppression(True, 0.3, 30000, 2000, vote)
+    expected = suppression(boxes, scores, 0.3)
+    monkeypatch.setattr(torch.Tensor, "is_cpu", False)
+    torch.testing.assert_close(suppression(boxes, scores, 0.3), expected)
+    assert all(box in boxes[0].tolist() for box in expected[0][0].tolist()) != vote

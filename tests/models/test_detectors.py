@@ -16,6 +16,7 @@ DETECTORS = ["msyolo11-n_dior-r", "hwanet-n_nwpu", "hwanet-n-obb_dior-r", "yolo1
         ("msyolo11-n_dior-r", {"backbone": {"wtconv_stages": ()}}, 2_938_101),
         ("msyolo11-n_dior-r", {}, 2_870_901),
         ("msyolo11-n_dior-r", {"backbone": {"wtconv": {"basis": "sym8"}}}, 2_870_901),
+        ("msyolo-plus-n_dior-r", {}, 2_335_311),
         ("yolov8-n-obb_dior-r", {}, 3_081_119),
         ("yolov8-n_nwpu", {}, 3_007_598),
         ("hwanet-n_nwpu", {"neck": {"siim_blocks": ()}}, 2_675_822),
@@ -27,7 +28,7 @@ def test_parameter_count(build, name, options, count):
     assert count_parameters(build(name, **options)) == count
 
 
-@pytest.mark.parametrize("name", DETECTORS)
+@pytest.mark.parametrize("name", [*DETECTORS, "msyolo-plus-n_dior-r"])
 def test_every_parameter_gets_a_gradient(build, labelled, name):
     model = build(name)
     # One object for each level, and enough positives for them to reach every level.

@@ -32,20 +32,16 @@ recipes = dict(
         augmentation=dict(MosaicAffine=dict(focus=0.75, transpose=0.5)),
         prediction=dict(vote=True),  # the same for model.test_cfg
     ),
-    # The warm-up lasts at least 100 steps, so a short run on a few images stays near the weights that it starts from.
-    finetune=dict(
-        optim_wrapper=dict(
-            type="msyolo.AutoAmpOptimWrapper",
-            optimizer=dict(type="msyolo.Muon", lr=0.01, adam_ratio=0.4, momentum=0.9, weight_decay=0.05),
-            clip_grad=dict(max_norm=10),
-        ),
-        param_scheduler=[dict(type="msyolo.RampLR", by_epoch=False, warmup=0.04, min_warmup=100, hold=0.3, final=0.01)],
-        custom_hooks=[
-            dict(type="EMAHook", ema_type="msyolo.FusedEMA", momentum=0.02, gamma=200, update_buffers=True),
-            dict(type="msyolo.MosaicSwitchHook", share=0.15),
-        ],
-    ),
 )
+# The warm-up lasts at least 100 steps, so a short run on a few images stays near the weights that it starts from.
+recipes["finetune"] = {
+    **recipes["short"],
+    "optim_wrapper": {
+        **recipes["short"]["optim_wrapper"],
+        "optimizer": {**recipes["short"]["optim_wrapper"]["optimizer"], "lr": 0.01},
+    },
+    "param_scheduler": [{**recipes["short"]["param_scheduler"][0], "min_warmup": 100}],
+}
 # New classes need the whole rate.
 recipes["transfer"] = recipes["short"]
 

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from msyolo.errors import UserError
 
 from .backbones import YOLO11Backbone, YOLOv8Backbone
-from .necks import PathAggregation
+from .necks import PlusNeck, YOLO11Neck, YOLOv8Neck
 from .timm_backbone import TIMMBackbone
 
 _SIDE = 256  # which tells strides apart up to itself
@@ -59,7 +59,8 @@ def check_strides(part: str, given: Sequence[Any], real: Sequence[int]) -> None:
 def check_stock_heads(model: Any, backbone: Mapping[str, Any]) -> None:
     """Refuse OpenMMLab's heads on our maps unless their strides fit. `backbone` is the model's config for it."""
     if not any(
-        isinstance(each, YOLO11Backbone | YOLOv8Backbone | TIMMBackbone | PathAggregation) for each in model.modules()
+        isinstance(each, YOLO11Backbone | YOLOv8Backbone | TIMMBackbone | YOLO11Neck | YOLOv8Neck | PlusNeck)
+        for each in model.modules()
     ):
         return
     maps = trial(model.backbone, blank_image(backbone))
