@@ -1,5 +1,7 @@
 # Written by results/publish.py. Scores are fractions, on the terms in docs/results.md.
 Collections:
+- Name: MS-YOLO+
+  README: docs/models.md
 - Name: MS-YOLOv11
   README: docs/models.md
 - Name: HWANet
@@ -7,10 +9,30 @@ Collections:
 - Name: Baselines
   README: docs/baselines.md
 Models:
+- Name: msyolo-plus-n_hit-uav
+  In Collection: MS-YOLO+
+  Config: configs/msyolo/msyolo-plus-n_hit-uav.py
+  README: projects/msyolo/weights/README.md
 - Name: msyolo11-n_ssdd
   In Collection: MS-YOLOv11
   Config: configs/msyolo/msyolo11-n_ssdd.py
   README: projects/msyolo/weights/README.md
+- Name: msyolo-plus-n_hit_uav_640px_30e
+  In Collection: MS-YOLO+
+  Config: configs/msyolo/msyolo-plus-n_dior-r.py
+  Metadata:
+    Training Data: hit_uav
+    Epochs: 30
+    Batch Size: 16
+    Parameters: 2330364
+    FLOPs: 8271164416
+  Results:
+  - Task: Object Detection
+    Dataset: hit_uav
+    Metrics:
+      mAP50: 0.772
+      mAP75: 0.322
+      mAP50_95: 0.378
 - Name: yolov8-n_nwpu_vhr10_416px_40e
   In Collection: Baselines
   Config: configs/baselines/yolov8-n_nwpu.py
@@ -139,6 +161,86 @@ Models:
       mAP50: 0.915
       mAP75: 0.398
       mAP50_95: 0.459
+- Name: msyolo-plus-n_ssdd_416px_16e
+  In Collection: MS-YOLO+
+  Config: configs/msyolo/msyolo-plus-n_dior-r.py
+  Metadata:
+    Training Data: ssdd
+    Epochs: 16
+    Batch Size: 16
+    Parameters: 2329782
+    FLOPs: 3493619728
+  Results:
+  - Task: Object Detection
+    Dataset: ssdd
+    Metrics:
+      mAP50: 0.92
+      mAP75: 0.485
+      mAP50_95: 0.484
+- Name: msyolo-plus-n-scratch_ssdd_416px_16e
+  In Collection: MS-YOLO+
+  Config: configs/msyolo/msyolo-plus-n_dior-r.py
+  Metadata:
+    Training Data: ssdd
+    Epochs: 16
+    Batch Size: 16
+    Parameters: 2329782
+    FLOPs: 3493619728
+  Results:
+  - Task: Object Detection
+    Dataset: ssdd
+    Metrics:
+      mAP50: 0.876
+      mAP75: 0.427
+      mAP50_95: 0.452
+- Name: yolov8-n-obb_ssdd_416px_30e
+  In Collection: Baselines
+  Config: configs/baselines/yolov8-n-obb_dior-r.py
+  Metadata:
+    Training Data: ssdd
+    Epochs: 30
+    Batch Size: 16
+    Parameters: 3077414
+    FLOPs: 3518190624
+  Results:
+  - Task: Object Detection
+    Dataset: ssdd
+    Metrics:
+      mAP50: 0.913
+      mAP75: 0.356
+      mAP50_95: 0.457
+- Name: hwanet-n-obb_ssdd_416px_30e
+  In Collection: HWANet
+  Config: configs/hwanet/hwanet-n-obb_dior-r.py
+  Metadata:
+    Training Data: ssdd
+    Epochs: 30
+    Batch Size: 16
+    Parameters: 2825344
+    FLOPs: 3491648160
+  Results:
+  - Task: Object Detection
+    Dataset: ssdd
+    Metrics:
+      mAP50: 0.923
+      mAP75: 0.438
+      mAP50_95: 0.482
+- Name: msyolo-plus-n_ssdd_416px_30e
+  In Collection: MS-YOLO+
+  Config: configs/msyolo/msyolo-plus-n_dior-r.py
+  Metadata:
+    Training Data: ssdd
+    Epochs: 30
+    Batch Size: 16
+    Parameters: 2329782
+    FLOPs: 3493619728
+  Results:
+  - Task: Object Detection
+    Dataset: ssdd
+    Metrics:
+      mAP50: 0.953
+      mAP75: 0.592
+      mAP50_95: 0.553
 - Name: faster-rcnn-o-r50_ssdd_416px_4e
   In Collection: Baselines
   Config: configs/baselines/faster-rcnn-o-r50_dior-r.py
@@ -331,38 +433,6 @@ Models:
       mAP50: 0.539
       mAP75: 0.057
       mAP50_95: 0.167
-- Name: yolov8-n-obb_ssdd_416px_30e
-  In Collection: Baselines
-  Config: configs/baselines/yolov8-n-obb_dior-r.py
-  Metadata:
-    Training Data: ssdd
-    Epochs: 30
-    Batch Size: 16
-    Parameters: 3077414
-    FLOPs: 3518190624
-  Results:
-  - Task: Object Detection
-    Dataset: ssdd
-    Metrics:
-      mAP50: 0.913
-      mAP75: 0.356
-      mAP50_95: 0.457
-- Name: hwanet-n-obb_ssdd_416px_30e
-  In Collection: HWANet
-  Config: configs/hwanet/hwanet-n-obb_dior-r.py
-  Metadata:
-    Training Data: ssdd
-    Epochs: 30
-    Batch Size: 16
-    Parameters: 2825344
-    FLOPs: 3491648160
-  Results:
-  - Task: Object Detection
-    Dataset: ssdd
-    Metrics:
-      mAP50: 0.923
-      mAP75: 0.438
-      mAP50_95: 0.482
 - Name: msyolo11-n-rtmdet-r_ssdd_416px_30e
   In Collection: MS-YOLOv11
   Config: configs/hybrids/msyolo11-n-rtmdet-r_dior-r.py

@@ -11,13 +11,15 @@ from msyolo.benchmark.files import read_json
 from msyolo.benchmark.report.markup import Table, markdown_body
 from msyolo.benchmark.speed.tables import median, ratio
 from msyolo.benchmark.suite import load_suite
-from msyolo.benchmark.tables import Record, chosen_columns, finished, mean_score, quoted_table, tables
+from msyolo.benchmark.tables import Record, chosen_columns, finished, mean_score, tables
 from msyolo.weights import SHIPPED
 
 ROOT = Path(__file__).resolve().parents[1]
-_HEADLINE = ["Model", "Schedule", "Pretraining", "mAP50", "mAP50_95", "Params (M)", "GFLOPs"]
+_HEADLINE = ["Model", "Pretraining", "mAP50", "mAP50_95", "Params (M)", "GFLOPs"]
+_OMITTED = ("Input", "mAP75", "mAP50_small gap (95%)", "FPS", "Peak MB")
+_KEPT_NOTES = ("Machine", "Measured by", "Not run")
 _INDEXED = ("mAP50", "mAP75", "mAP50_95")
-_FAMILIES = {"msyolo": "MS-YOLOv11", "hwanet": "HWANet"}  # by how a config's name starts
+_FAMILIES = {"msyolo-plus": "MS-YOLO+", "msyolo": "MS-YOLOv11", "hwanet": "HWANet"}  # by how a config's name starts
 
 
 def _read(name: str) -> Any:
@@ -25,11 +27,11 @@ def _read(name: str) -> Any:
 
 
 def _measured(suite: str) -> Table:
-    return tables(_read(f"tables/{suite}"))[0]
-
-
-def _quoted(suite: str) -> Table:
-    return quoted_table(load_suite(suite, ROOT / "configs").quoted or {})
+    """The page defines the columns once, so of the notes only those on this table's runs are kept."""
+    results = _read(f"tables/{suite}")
+    whole = tables(results)[0]
+    header = [each for each in whole.header if each not in _OMITTED and not each.endswith(" AP50")]
+    return chosen_columns(results, header, [note for note in whole.notes if note.startswith(_KEPT_NOTES)])
 
 
 def _headline(suite: str) -> Table:
@@ -77,7 +79,6 @@ def _attention_memory(name: str) -> Table:
 
 _KINDS = {
     "measured": _measured,
-    "quoted": _quoted,
     "headline": _headline,
     "speed": _speed,
     "memory": _attention_memory,
@@ -101,7 +102,7 @@ def _models() -> Iterator[Record]:
     for path in sorted(ROOT.glob("results/tables/*.json")):
         results = read_json(path)
         configs = {row.id: row.config for row in load_suite(path.stem, ROOT / "configs").rows}
-        for row in (row for row in finished(results) if row["id"] in configs):
+        for row in (row for row in finished(results) if configs.get(row["id"], ROOT).suffix == ".py"):
             name, training = f"{row['id']}_{results['data']['name']}", row["runs"][0]["training"]
             yield {
                 "Name": f"{name}_{row['cost']['imgsz']}px_{training['epochs']}e",

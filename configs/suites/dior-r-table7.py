@@ -1,4 +1,4 @@
-# The suites named dior-r-* follow DIOR-R's leaderboard, which trains on train and val. See docs/full-tables.md.
+# The suites named dior-r-* follow DIOR-R's leaderboard, which trains on train and val. See docs/benchmark.md.
 _base_ = "table7.py"
 
 train_split = "trainval"

@@ -1,4 +1,4 @@
-# Trains on tiles of the train scenes, and scores the val scenes whole. See docs/full-tables.md.
+# Trains on tiles of the train scenes, and scores the val scenes whole. See docs/benchmark.md.
 _base_ = "table7.py"
 
 title = "The detectors of MS-YOLOv11's Table 7, on DOTA-v1.0"

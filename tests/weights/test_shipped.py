@@ -1,4 +1,4 @@
-"""The shipped weights, by name. They are also a released checkpoint, which every later version must open."""
+"""The shipped weights, by name."""
 
 import json
 import runpy
@@ -27,9 +27,10 @@ def detector():
     return Detector.load(NAME, precision="float32")
 
 
-def test_they_are_small_and_in_half_precision():
-    assert SHIPPED[NAME].stat().st_size < 7e6
-    assert {each.dtype for each in read_checkpoint(NAME)["state_dict"].values() if each.ndim == 4} == {torch.half}
+@pytest.mark.parametrize("name", SHIPPED)
+def test_they_are_small_and_in_half_precision(name):
+    assert SHIPPED[name].stat().st_size < 7e6
+    assert {each.dtype for each in read_checkpoint(name)["state_dict"].values() if each.ndim == 4} == {torch.half}
 
 
 def test_they_find_each_simulated_ship_once(detector):
@@ -40,12 +41,13 @@ def test_they_find_each_simulated_ship_once(detector):
     assert detector.classes == ("ship",) and (hits.sum(0) == 1).all() and (hits.sum(1) == 1).all()
 
 
-def test_they_score_on_ssdd_as_their_card_says(detector, shared_data):
-    samples = read_dataset(shared_data / "ssdd").split("test")
+@pytest.mark.parametrize(("name", "data"), [(NAME, "ssdd"), ("msyolo-plus-n_hit-uav", "hit_uav")])
+def test_they_score_as_their_card_says(name, data, shared_data):
+    detector, samples = Detector.load(name, precision="float32"), read_dataset(shared_data / data).split("test")
     found = [Detections(each.polygons, each.scores, each.labels) for each in map(detector, (s.image for s in samples))]
-    stated = next(line for line in SHIPPED[NAME].with_name("README.md").read_text().splitlines() if "| 0.25" in line)
+    stated = SHIPPED[name].with_name("README.md").read_text().partition(f"## {name}")[2].partition("| 0.25")[2]
     scores = score(list(map(Truth.of, samples)), found, detector.classes)
-    assert scores["mAP50"] == pytest.approx(float(stated.split("|")[2]), abs=0.01)
+    assert scores["mAP50"] == pytest.approx(float(stated.split("|")[1]), abs=0.01)
 
 
 def test_they_are_tested_and_fine_tuned_by_name(run_tool, configs, tmp_path, monkeypatch):
@@ -74,7 +76,7 @@ def test_a_suite_takes_the_name(configs, tmp_path):
 
 def test_a_file_of_that_name_comes_first_and_a_wrong_name_lists_the_right_ones(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    with pytest.raises(UserError, match=f"named {NAME}"):
+    with pytest.raises(UserError, match=f"named .*{NAME}"):
         Detector.load("ssdd")
     Path(NAME).touch()
     assert locate(NAME) == Path(NAME)
