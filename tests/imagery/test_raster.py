@@ -83,6 +83,20 @@ def test_decibels_with_fill(tmp_path, fill):
     assert not pixels[:40].any()
 
 
+@pytest.mark.parametrize("border", [1, 30])
+def test_a_target_clipped_to_zero_decibels_stays_white_beside_zero_fill(border):
+    values = np.random.default_rng(0).uniform(-25, -15, (120, 120)).astype(np.float32)
+    rows, columns = np.indices(values.shape)
+    fill = (rows < border) | (columns - rows > 80)
+    values[fill] = values[60:72, 30:80] = 0
+    scene = ArrayRaster(values)
+    pixels, valid = scene.read_masked()
+    np.testing.assert_array_equal(valid, ~fill)
+    assert (pixels[60:72, 30:80] == 255).all()
+    for x, y in [(0, 0), (40, 62), (80, 5)]:  # the second window is nearly all target
+        np.testing.assert_array_equal(scene.read((x, y, x + 30, y + 12)), pixels[y : y + 12, x : x + 30])
+
+
 @pytest.mark.parametrize("count", [1, 3])
 def test_a_masked_array_reads_as_its_file_does(tmp_path, count):
     values = noise(count, "int16")

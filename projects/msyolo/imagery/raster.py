@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -21,6 +22,7 @@ MAX_PIXELS = 170_000_000
 _STRIP_PIXELS = 2**24
 _SAMPLE = 2**20  # pixels that set the stretch, and pixels in each piece of a pass over the scene
 _FILLED_EDGE = 0.2  # the share of an image's outline that fill covers
+_FILL_SQUARE = 25  # the side of the least patch of fill among signed values; odd
 
 Window = tuple[int, int, int, int]
 """x1, y1, x2, y2 in pixels, where x2 and y2 are just outside."""
@@ -97,8 +99,10 @@ class Raster(ABC):
             # Zero in every band is the usual undeclared fill. Among decibels, it may also be the brightest value.
             if self.dtype != np.uint8 and not self._declares_nodata:
                 nonzero = np.asarray((usable & (values != 0)).any(-1))
-                if (valid != nonzero).any() and (limits[:, 0].max() >= 0 or self._zeros_reach_the_edge):
+                if limits[:, 0].max() >= 0:
                     valid = nonzero
+                elif (valid != nonzero).any() and self._zeros_reach_the_edge:
+                    valid &= ~self._wide_zeros(window)
             values = stretched(values, usable, kind, limits)
         pixels = np.asarray(to_channels(values), np.uint8)
         if valid is not None and not valid.all():
@@ -171,6 +175,17 @@ class Raster(ABC):
             edges += [(x, top, x + 1, min(top + 256, height)) for x in (0, width - 1)]
         zeros = sum(int((self.layers(edge)[0] == 0).all(-1).sum()) for edge in edges)
         return zeros >= _FILLED_EDGE * 2 * (width + height)
+
+    def _wide_zeros(self, window: Sequence[int] | None) -> NDArray[np.bool_]:
+        """The pixels (H, W) in a square of zeros, which may reach outside the image. Clipped targets are narrower."""
+        size, reach = (self.width, self.height), _FILL_SQUARE - 1
+        wanted = np.add((0, 0, *size) if window is None else window, (-reach, -reach, reach, reach))
+        there = wanted.clip(0, size * 2)
+        left, top, right, bottom = abs(wanted - there)
+        values, _ = self._fetch(tuple(there.tolist()))
+        zeros = np.pad((values == 0).all(-1), ((top, bottom), (left, right)), constant_values=True)
+        opened = cv2.morphologyEx(zeros.view(np.uint8), cv2.MORPH_OPEN, np.ones((_FILL_SQUARE,) * 2, np.uint8))
+        return np.asarray(opened[reach:-reach, reach:-reach] > 0)
 
 
 class ArrayRaster(Raster):
