@@ -140,3 +140,24 @@ def test_splits_may_share_a_folder_of_layers(gis, tmp_path):
     data = read_dataset(tmp_path)
     assert [(sample.name, len(sample.labels)) for sample in data.samples] == [("a", 2), ("b", 1)]
     assert data.notes == ["The test split has no labels, so its images (1) are not trained on or scored."]
+
+
+def test_a_scene_takes_only_its_labelled_ground_from_one_that_it_overlaps(gis, tmp_path):
+    for name, area in {"train/a": (100, 0, 200, 100), "test/b": (0, 0, 100, 100)}.items():
+        gis.scene(tmp_path / f"{name}.tif", PIXELS)
+        gis.layer(tmp_path / f"{name}.area.gpkg", gis.boxes(area), "EPSG:32631")
+    gis.layer(tmp_path / "labels.gpkg", QUADS, class_=[7, 7])
+    (train,), _, (test,) = read_dataset(tmp_path).splits.values()
+    assert (corners(test.polygons), corners(train.polygons)) == (corners(QUADS[:1]), corners(QUADS[1:]))
+
+
+def test_one_scene_with_another_area_in_each_split_is_refused(gis, tmp_path):
+    gis.scene(tmp_path / "a.tif", PIXELS)
+    gis.layer(tmp_path / "a.gpkg", QUADS, class_=[7, 7])
+    lines = ["format: gis"]
+    for split, area in {"train": (100, 0, 200, 100), "val": (0, 0, 100, 100)}.items():
+        gis.layer(tmp_path / f"{split}.gpkg", gis.boxes(area))
+        lines.append(f"{split}: {{images: ., labels: a.gpkg, area: {split}.gpkg}}")
+    (tmp_path / "set.yaml").write_text("\n".join(lines))
+    with pytest.raises(UserError, match="several splits have this scene"):
+        read_dataset(tmp_path / "set.yaml")

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from msyolo.errors import UserError
-from msyolo.formats.writers.task1 import read_task1, write_task1, zip_task1
+from msyolo.formats.parsers.task1 import read_task1
+from msyolo.formats.writers.task1 import write_task1, zip_task1
 
 LINE = "a 0.5 0 0 9 0 9 9 0 9"
 

@@ -185,3 +185,17 @@ def test_images_that_a_yamls_lists_omit_are_noted(folder):
     lists = {"data.yaml": "train: t.txt\nval: v.txt", "t.txt": "images/x/a.jpg", "v.txt": "images/x/b.jpg"}
     (note,) = read_dataset(folder(files("{}/x/a", "{}/x/b", "{}/x/c") | lists) / "data.yaml").notes
     assert "x: images in this folder are in no split, and are left out (1)" in note
+
+
+def test_images_that_a_descriptions_list_omits_are_noted(folder):
+    text = "format: yolo\ntrain: {images: images, labels: labels, list: t}\n"
+    text += "val: {images: images, labels: labels, list: v}"
+    root = folder(files("{}/a", "{}/b", "{}/c") | {"set.yaml": text, "t": "a", "v": "b"})
+    assert "in no split, and are left out (1)" in " ".join(read_dataset(root / "set.yaml").notes)
+
+
+def test_a_list_pairs_labels_in_any_case_as_a_folder_does(folder):
+    root = folder(files("{}/a", "{}/b") | {"data.yaml": "train: t.txt\nval: v.txt", "t.txt": "images/a.jpg"})
+    (root / "v.txt").write_text("images/b.jpg")
+    (root / "labels/a.txt").rename(root / "labels/A.txt")
+    assert read_dataset(root).splits["train"][0].label_file == root / "labels/A.txt"

@@ -70,7 +70,7 @@ def read_past_errors(root: Path, given: Sequence[str] | None, problems: Problems
     splits = standard_splits(layout.splits, notes)
     items = dict.fromkeys(item for found in splits.values() for item in found)
     contents = {item: content for item in items if (content := _read_content(item, layout.parse, problems))}
-    _warn_of_unused(source.folder if source.fills_folder else root, layout, problems)
+    _warn_of_unused([root, *(each for each in source.fills if not each.is_relative_to(root))], layout, problems)
     _refuse_pictures((item.image for item in items), problems)
     splits = {split: [item for item in found if item in contents] for split, found in splits.items()}
     kinds = {kind for content in contents.values() for kind in content.kinds}
@@ -146,10 +146,11 @@ def _on_their_ground(
     return {split: [part for sample in found if (part := parts[sample])] for split, found in splits.items()}
 
 
-def _warn_of_unused(root: Path, layout: Layout, problems: Problems) -> None:
-    """Account for each image under `root` that no split has, and no problem names."""
+def _warn_of_unused(roots: Sequence[Path], layout: Layout, problems: Problems) -> None:
+    """Account for each image under `roots` that no split has, and no problem names."""
     known = {item.image for found in layout.splits.values() for item in found} | {each.file for each in problems}
-    images = files_under(root, IMAGE_SUFFIXES) if root.is_dir() and not problems.errors else ()
+    folders = [root for root in dict.fromkeys(roots) if root.is_dir() and not problems.errors]
+    images = dict.fromkeys(image for root in folders for image in files_under(root, IMAGE_SUFFIXES))
     for folder, count in Counter(image.parent for image in images if image not in known).items():
         if known.isdisjoint([folder, *folder.parents]):
             message = f"images in this folder are in no split, and are left out ({count})."

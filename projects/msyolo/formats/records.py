@@ -148,6 +148,10 @@ class Dataset:
         """The samples of train, val or test, with or without labels."""
         return self.unlabelled.get(split) or self.splits.get(split, [])
 
+    def to_test(self, split: str) -> list[Sample]:
+        """As `split`, but one with no labels gives its images."""
+        return self.unlabelled.get(split) or self.split(split)
+
     def split(self, name: str) -> list[Sample]:
         """The samples of train, val, test, trainval or all, each once."""
         if name not in _SPLIT_PARTS:

@@ -53,7 +53,7 @@ def tile_side(dataset: Dataset) -> int | None:
 
 def has_foreign_tiles(dataset: Dataset, split: str) -> bool:
     """Whether the names show tiles that another tool cut, whose scenes are unknown."""
-    return all(TILE_NAME.fullmatch(sample.name) for sample in _images(dataset, split)) and not tile_side(dataset)
+    return all(TILE_NAME.fullmatch(sample.name) for sample in dataset.to_test(split)) and not tile_side(dataset)
 
 
 def scored_scenes(dataset: Dataset, split: str, indices: int | Sequence[int] | None = None) -> list[Scene]:
@@ -61,7 +61,7 @@ def scored_scenes(dataset: Dataset, split: str, indices: int | Sequence[int] | N
 
     `indices` keep only some of the split's images, or only those tiles' scenes.
     """
-    samples = _images(dataset, split)
+    samples = dataset.to_test(split)
     chosen = select(samples, indices)
     if not (manifest := dataset.manifest):
         return [Scene(sample, {}) for sample in chosen]
@@ -84,10 +84,6 @@ def parts_among(entry: dict[str, Any], tiles: Set[str]) -> list[dict[str, Any]]:
     return [part for part in entry.get("parts", [entry]) if not tiles.isdisjoint(part["tiles"])]
 
 
-def _images(dataset: Dataset, split: str) -> list[Sample]:
-    return dataset.unlabelled.get(split) or dataset.split(split)
-
-
 def _read_scene(dataset: Dataset, name: str, entry: dict[str, Any], size: int, present: dict[str, Sample]) -> Scene:
     parts = parts_among(entry, present.keys())
     tiles = [tile for part in parts for tile in part["tiles"]]
@@ -102,6 +98,7 @@ def _read_scene(dataset: Dataset, name: str, entry: dict[str, Any], size: int, p
         np.array(entry["polygons"], np.float32).reshape(-1, 4, 2),
         np.array([known[class_key(kind)] for kind in entry["classes"]], np.int64),
         np.array(entry["difficult"], np.bool_),
+        upright=np.array(entry["upright"], np.float32).reshape(-1, 4, 2) if "upright" in entry else None,
         area=read_area(entry["area"]) if "area" in entry else None,
     )
     places = {

@@ -101,19 +101,24 @@ def _encoded(raster: Raster, tile: Tile, size: int, scale: float) -> tuple[str, 
         pixels = show_only(read_tile(raster, tile.window, size, scale), tile.area, scale)
         return ".png", cv2.imencode(".png", pixels)[1].tobytes()
     raster.choose(sorted(bands))
+    nodata = None
     if raster.dtype == np.uint8:
         values = show_only(read_tile(raster, tile.window, size, scale), tile.area, scale)[..., ::-1]
     else:
         stored, shown = raster.layers(tile.window)
-        part = np.atleast_3d(
-            scaled(np.where(True if shown is None else shown, stored, np.nan).astype(np.float32), scale)
-        )
-        values = np.full((size, size, len(bands)), np.nan, np.float32)
+        exact = stored.astype(np.promote_types(stored.dtype, np.float32))
+        part = np.atleast_3d(scaled(np.where(True if shown is None else shown, exact, np.nan), scale))
+        values = np.full((size, size, len(bands)), np.nan, exact.dtype)
         values[: part.shape[0], : part.shape[1]] = part[:size, :size]
         values[~show_only(np.ones((size, size, 1), bool), tile.area, scale)[..., 0]] = np.nan
+        # The type tells what radar values may be, so it stays.
+        if raster.dtype.kind in "ui":
+            nodata = np.iinfo(raster.dtype).min
+            values = np.nan_to_num(values, nan=nodata).round()
+        values = values.astype(raster.dtype)
     profile = {"width": size, "height": size, "count": len(bands), "dtype": values.dtype, "photometric": "minisblack"}
     with MemoryFile() as memory:
-        with unplaced(), memory.open("GTiff", compress="deflate", **profile) as file:
+        with unplaced(), memory.open("GTiff", compress="deflate", nodata=nodata, **profile) as file:
             file.colorinterp = [ColorInterp[raster.colours[band - 1] or "undefined"] for band in sorted(bands)]
             file.write(np.moveaxis(values[..., : len(bands)], -1, 0))
         return ".tif", memory.read()
@@ -142,5 +147,6 @@ def _entry(scene: Sample, classes: Sequence[str]) -> dict[str, Any]:
         "classes": [classes[label] for label in scene.labels],
         "difficult": scene.difficult.tolist(),
         "tiles": {},
+        **({} if scene.upright is None else {"upright": scene.upright.reshape(-1, 8).tolist()}),
         **({} if scene.area is None else {"area": scene.area.wkt}),
     }

@@ -105,7 +105,7 @@ def of_yaml(path: Path) -> Source:
         layout = _load(name, root, parts, problems, file.names(), class_field)
         return replace(layout, parse=partial(_ignoring_sizes, layout.parse)) if sizes else layout
 
-    return Source(name, root, [path], load)
+    return Source(name, root, [path], load, fills=[part.images for part in parts])
 
 
 def _part(file: DataYaml, key: str, value: Any) -> _Part:

@@ -64,7 +64,7 @@ class Folders(NamedTuple):
         paths = list(self.examples()) if self.beside else self.labels[:1]
         match = None if self.beside else LABEL_FOLDER.fullmatch(self.label_name.casefold())
         secondary = bool(match and match["variant"])
-        return Source(format_name, self.root, paths, load, secondary, fills_folder=True)
+        return Source(format_name, self.root, paths, load, secondary, fills=[self.root])
 
     @property
     def label_name(self) -> str:

@@ -65,7 +65,7 @@ class Source(NamedTuple):
     Attributes:
         paths: The label folders or files that choose it over the folder's other sources.
         secondary: The number of reasons to prefer another, as `labels/` goes before `labels_old/`. The least wins.
-        fills_folder: Whether the images under `folder` are all meant for it, whichever path chose it.
+        fills: The folders whose images are all meant for it, whichever path chose it.
     """
 
     format: str
@@ -73,7 +73,7 @@ class Source(NamedTuple):
     paths: Sequence[Path]
     load: Callable[[Problems], Layout]
     secondary: int = 0
-    fills_folder: bool = False
+    fills: Sequence[Path] = ()
 
 
 def split_of(text: str) -> str:

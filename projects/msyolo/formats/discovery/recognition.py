@@ -10,14 +10,14 @@ from pathlib import Path
 from typing import Any
 
 from msyolo.errors import UserError
-from msyolo.formats.discovery import data_yaml, described
+from msyolo.formats.discovery import data_yaml, described, yolo
 from msyolo.formats.discovery.coco_files import families, family_of
 from msyolo.formats.discovery.documents import load_documents
 from msyolo.formats.discovery.folders import LABEL_FOLDER, Folders, find_folders
 from msyolo.formats.discovery.layout import Layout, Source
 from msyolo.formats.discovery.listing import files_in, first, names, subfolders
 from msyolo.formats.gis import scenes, vectors
-from msyolo.formats.parsers import dior, dota, hrsc, nwpu, ssdd, voc, yolo
+from msyolo.formats.parsers import dior, dota, hrsc, nwpu, ssdd, voc
 from msyolo.formats.problems import Problems
 from msyolo.formats.table import FORMATS, Format, format_of
 from msyolo.formats.text import head, some

@@ -67,6 +67,20 @@ class Placed:
         area = shapely.transform(area, lambda points: self.to_pixels(points, crs))
         return only_polygons(only_polygons(area).buffer(0).simplify(0.01) & self.frame)
 
+    def on_map(self, ground: shapely.Geometry, crs: CRS) -> shapely.Geometry:
+        """The inverse of `ground`. It is empty where `crs` cannot hold the scene."""
+        outline = self.outline(crs)
+
+        def moved(pixels: np.ndarray) -> np.ndarray:
+            points = _convert(self._georeference.to_lonlat(pixels), _LONLAT, crs)
+            if crs.is_geographic:
+                points[:, 0] = _near(points[:, 0], outline[0, 0])
+            return points
+
+        if ground.is_empty or not np.isfinite(outline).all():
+            return shapely.Polygon()
+        return shapely.transform(ground.segmentize(max(self.size) / _STEPS), moved)
+
     def _through_control_points(self, lonlat: np.ndarray) -> np.ndarray:
         """A spline has no inverse, so a plane that fits it corrects each guess until the guess maps to its point."""
 

@@ -130,6 +130,7 @@ def load(groups: Sequence[Group], problems: Problems, class_field: str = "class"
     labels: dict[Path, list[_Labels]] = {}
     covered: dict[Path, list[shapely.Geometry]] = defaultdict(list)
     found: dict[Path, list[Label | Ground]] = {}
+    sources: dict[Path, tuple[Path, list[Path]]] = {}
     splits: Splits = {group.split: [] for group in groups}
     endings = {ending for group in groups for image in group.images for ending in _endings(image)}
     stems = {fold(image.stem) for group in groups for image in group.images}
@@ -151,7 +152,12 @@ def load(groups: Sequence[Group], problems: Problems, class_field: str = "class"
     for group in sorted(groups, key=lambda group: group.split not in ("val", "test")):
         paired = _pair(group, stems, problems)
         for image in group.images:
-            if image in paired:
+            if image in found:
+                if paired.get(image) != sources[image]:
+                    problem = "several splits have this scene, with other layers or areas. Cut it into a file for each."
+                    problems.error(image, None, problem)
+            elif image in paired:
+                sources[image] = paired[image]
                 found[image] = problems.attempt(image, objects, image, *paired[image]) or []
             elif paired:
                 message = "this scene has no layer of labels, so it is left out."
@@ -195,9 +201,5 @@ def _pair(group: Group, stems: Set[str], problems: Problems) -> dict[Path, tuple
 def _without_overlaps(ground: shapely.Geometry, scene: Placed, earlier: list[Any], layer: Layer) -> shapely.Geometry:
     """One layer would label an object in every scene that shows it, and so put it in two splits."""
     taken = scene.ground(np.array(earlier, object), layer.crs)
-    outline = scene.outline(layer.crs)
-    if np.isfinite(outline).all():
-        if layer.crs.is_geographic:
-            outline[:, 0] = np.unwrap(outline[:, 0], period=360)
-        earlier.append(shapely.Polygon(outline))
+    earlier.append(scene.on_map(ground, layer.crs))
     return only_polygons(ground - taken)
