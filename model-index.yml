@@ -24,6 +24,7 @@ Models:
     Training Data: hit_uav
     Epochs: 30
     Batch Size: 16
+    Pretraining: mobilenetv3_large_100.ra_in1k
     Parameters: 2330364
     FLOPs: 8271164416
   Results:
@@ -40,6 +41,7 @@ Models:
     Training Data: nwpu_vhr10
     Epochs: 40
     Batch Size: 16
+    Pretraining: none
     Parameters: 3007598
     FLOPs: 3418591488
   Results:
@@ -56,6 +58,7 @@ Models:
     Training Data: nwpu_vhr10
     Epochs: 40
     Batch Size: 16
+    Pretraining: none
     Parameters: 2675822
     FLOPs: 3222345984
   Results:
@@ -72,6 +75,7 @@ Models:
     Training Data: nwpu_vhr10
     Epochs: 40
     Batch Size: 16
+    Pretraining: none
     Parameters: 3087304
     FLOPs: 3585633792
   Results:
@@ -88,6 +92,7 @@ Models:
     Training Data: nwpu_vhr10
     Epochs: 40
     Batch Size: 16
+    Pretraining: none
     Parameters: 2755528
     FLOPs: 3391724544
   Results:
@@ -104,6 +109,7 @@ Models:
     Training Data: ssdd
     Epochs: 30
     Batch Size: 16
+    Pretraining: none
     Parameters: 2653918
     FLOPs: 2780409632
   Results:
@@ -120,6 +126,7 @@ Models:
     Training Data: ssdd
     Epochs: 30
     Batch Size: 16
+    Pretraining: none
     Parameters: 2586718
     FLOPs: 2737231904
   Results:
@@ -136,6 +143,7 @@ Models:
     Training Data: ssdd
     Epochs: 30
     Batch Size: 16
+    Pretraining: none
     Parameters: 2934396
     FLOPs: 3267104800
   Results:
@@ -152,6 +160,7 @@ Models:
     Training Data: ssdd
     Epochs: 30
     Batch Size: 16
+    Pretraining: none
     Parameters: 2867196
     FLOPs: 3223927072
   Results:
@@ -161,13 +170,15 @@ Models:
       mAP50: 0.915
       mAP75: 0.398
       mAP50_95: 0.459
-- Name: msyolo-plus-n_ssdd_416px_16e
+- Name: msyolo-plus-n_ssdd_416px_16e_crop192
   In Collection: MS-YOLO+
   Config: configs/msyolo/msyolo-plus-n_dior-r.py
   Metadata:
     Training Data: ssdd
     Epochs: 16
     Batch Size: 16
+    Pretraining: mobilenetv3_large_100.ra_in1k
+    Crop: 192
     Parameters: 2329782
     FLOPs: 3493619728
   Results:
@@ -177,13 +188,15 @@ Models:
       mAP50: 0.92
       mAP75: 0.485
       mAP50_95: 0.484
-- Name: msyolo-plus-n-scratch_ssdd_416px_16e
+- Name: msyolo-plus-n-scratch_ssdd_416px_16e_crop192
   In Collection: MS-YOLO+
   Config: configs/msyolo/msyolo-plus-n_dior-r.py
   Metadata:
     Training Data: ssdd
     Epochs: 16
     Batch Size: 16
+    Pretraining: none
+    Crop: 192
     Parameters: 2329782
     FLOPs: 3493619728
   Results:
@@ -200,6 +213,7 @@ Models:
     Training Data: ssdd
     Epochs: 30
     Batch Size: 16
+    Pretraining: none
     Parameters: 3077414
     FLOPs: 3518190624
   Results:
@@ -216,6 +230,7 @@ Models:
     Training Data: ssdd
     Epochs: 30
     Batch Size: 16
+    Pretraining: none
     Parameters: 2825344
     FLOPs: 3491648160
   Results:
@@ -232,6 +247,7 @@ Models:
     Training Data: ssdd
     Epochs: 30
     Batch Size: 16
+    Pretraining: mobilenetv3_large_100.ra_in1k
     Parameters: 2329782
     FLOPs: 3493619728
   Results:
@@ -248,6 +264,7 @@ Models:
     Training Data: ssdd
     Epochs: 4
     Batch Size: 2
+    Pretraining: resnet50.tv_in1k
     Parameters: 41349206
     FLOPs: 120514028544
   Results:
@@ -264,6 +281,7 @@ Models:
     Training Data: ssdd
     Epochs: 1
     Batch Size: 2
+    Pretraining: resnet50.tv_in1k
     Parameters: 36828773
     FLOPs: 72538926080
   Results:
@@ -280,6 +298,7 @@ Models:
     Training Data: ssdd
     Epochs: 4
     Batch Size: 2
+    Pretraining: resnet50.tv_in1k
     Parameters: 55252061
     FLOPs: 176117228544
   Results:
@@ -296,6 +315,7 @@ Models:
     Training Data: ssdd
     Epochs: 1
     Batch Size: 2
+    Pretraining: resnet50.tv_in1k
     Parameters: 41353306
     FLOPs: 120530412544
   Results:
@@ -312,6 +332,7 @@ Models:
     Training Data: ssdd
     Epochs: 1
     Batch Size: 2
+    Pretraining: resnet50.tv_in1k
     Parameters: 36350582
     FLOPs: 69106493440
   Results:
@@ -328,6 +349,7 @@ Models:
     Training Data: ssdd
     Epochs: 1
     Batch Size: 2
+    Pretraining: resnet50.tv_in1k
     Parameters: 32113227
     FLOPs: 67902515200
   Results:
@@ -344,6 +366,7 @@ Models:
     Training Data: ssdd
     Epochs: 4
     Batch Size: 2
+    Pretraining: resnet50.tv_in1k
     Parameters: 36828775
     FLOPs: 72538926080
   Results:
@@ -360,6 +383,7 @@ Models:
     Training Data: ssdd
     Epochs: 1
     Batch Size: 2
+    Pretraining: resnet50.tv_in1k
     Parameters: 36301153
     FLOPs: 68756773888
   Results:
@@ -376,6 +400,7 @@ Models:
     Training Data: ssdd
     Epochs: 1
     Batch Size: 2
+    Pretraining: resnet50.tv_in1k
     Parameters: 36350582
     FLOPs: 69106493440
   Results:
@@ -392,6 +417,7 @@ Models:
     Training Data: ssdd
     Epochs: 1
     Batch Size: 2
+    Pretraining: resnet50.tv_in1k
     Parameters: 41350748
     FLOPs: 120558308352
   Results:
@@ -408,6 +434,7 @@ Models:
     Training Data: ssdd
     Epochs: 1
     Batch Size: 2
+    Pretraining: none
     Parameters: 30962712
     FLOPs: 108157139728
   Results:
@@ -424,6 +451,7 @@ Models:
     Training Data: ssdd
     Epochs: 4
     Batch Size: 8
+    Pretraining: none
     Parameters: 4873470
     FLOPs: 6737570128
   Results:
@@ -440,6 +468,7 @@ Models:
     Training Data: ssdd
     Epochs: 30
     Batch Size: 8
+    Pretraining: none
     Parameters: 3089640
     FLOPs: 5285148568
   Results:

@@ -18,7 +18,7 @@ from msyolo.evaluation.reading import read_results
 from msyolo.formats import read_dataset
 from msyolo.formats.writers.task1 import write_task1
 from msyolo.geometry import rbox_to_polygon
-from msyolo.scoring import paired_bootstrap
+from msyolo.scoring.bootstrap import resample
 
 CLASSES = [f"class{number:02}" for number in range(20)]
 LOW, HIGH = [0, 0, 10, 10, -1.5], [800, 800, 120, 60, 1.5]
@@ -57,5 +57,5 @@ if __name__ == "__main__":
             print(f"{images} images: evaluate.py {wall:.1f} s ({cpu:.1f} s of CPU), {after.ru_maxrss / 2**20:.2f} GiB")
             results, _ = read_results(read_dataset(data), found)
             matches, started = results.matches, time.monotonic()
-            paired_bootstrap([matches], [matches])
+            resample(matches, "mAP50")
             print(f"{images} images: one run's 1,000 resamples {time.monotonic() - started:.1f} s")

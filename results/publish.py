@@ -47,8 +47,7 @@ def _speed(suite: str) -> Table:
     for run in runs:
         runtime = run["inference"][0]["runtime"]
         header += [f"FPS, {runtime}", f"Times as fast, {runtime}"]
-    timed = {record["model"] for record in runs[0]["complexity"]}
-    for row in (row for row in chosen.rows if row.config.stem in timed):  # a suite may have gained rows since
+    for row in chosen.rows:
         size = _named(runs[0]["complexity"], row.config)
         line = [row.name, f"{size['parameters'] / 1e6:.2f}", f"{size['gflops']:.2f}"]
         for run in runs:
@@ -104,14 +103,17 @@ def _models() -> Iterator[Record]:
         configs = {row.id: row.config for row in load_suite(path.stem, ROOT / "configs").rows}
         for row in (row for row in finished(results) if configs.get(row["id"], ROOT).suffix == ".py"):
             name, training = f"{row['id']}_{results['data']['name']}", row["runs"][0]["training"]
+            crop = training.get("crop")
             yield {
-                "Name": f"{name}_{row['cost']['imgsz']}px_{training['epochs']}e",
+                "Name": f"{name}_{row['cost']['imgsz']}px_{training['epochs']}e" + (f"_crop{crop}" if crop else ""),
                 "In Collection": _family(row["id"]),
                 "Config": configs[row["id"]].relative_to(ROOT).as_posix(),
                 "Metadata": {
                     "Training Data": results["data"]["name"],
                     "Epochs": training["epochs"],
                     "Batch Size": training["batch"],
+                    "Pretraining": training["pretraining"],
+                    **({"Crop": crop} if crop else {}),
                     "Parameters": row["cost"]["parameters"],
                     "FLOPs": round(row["cost"]["gflops"] * 1e9),
                 },

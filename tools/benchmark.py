@@ -4,7 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from msyolo.cli import add_device_argument, as_tool, positive, seed
+from msyolo.cli import add_device_argument, add_split_argument, as_tool, positive, seed
 
 
 def _checkpoint(text: str) -> tuple[str, str]:
@@ -29,7 +29,7 @@ def main() -> None:
     parser.add_argument("--crop", metavar="PX", type=positive, help="train every config on crops of this side")
     parser.add_argument("--train-images", metavar="N", type=positive, help="train on only so many images")
     parser.add_argument("--test-images", metavar="N", type=positive, help="score only so many images")
-    parser.add_argument("--split", choices=["train", "val", "test", "all"], help="default: test, or else val")
+    add_split_argument(parser)
     parser.add_argument("--classes", metavar="NAME", nargs="+", help="the classes that get a column")
     parser.add_argument(
         "--checkpoints", metavar="ROW=FILE", nargs="+", type=_checkpoint, default=[], help="test these, train the rest"

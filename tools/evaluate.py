@@ -4,14 +4,14 @@ import argparse
 import json
 import sys
 
-from msyolo.cli import as_tool
+from msyolo.cli import add_split_argument, as_tool
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", help="the dataset, in any supported layout")
     parser.add_argument("predictions", help="the folder that holds the Task1 files")
-    parser.add_argument("--split", choices=["train", "val", "test", "all"], help="default: test, or else val")
+    add_split_argument(parser)
     parser.add_argument("--json", action="store_true", help="print the scores as JSON, and nothing else")
     arguments = parser.parse_args()
     with as_tool(stack=False):

@@ -13,7 +13,7 @@ from msyolo.cli import (
     as_tool,
     positive,
 )
-from msyolo.defaults import DEFAULT_FORMATS, OUTPUT_FILES, SCORE_THR
+from msyolo.defaults import DEFAULT_FORMATS, OUTPUT_FILES, PRECISIONS, RUNTIMES, SCORE_THR
 from msyolo.weights import SHIPPED
 
 
@@ -42,12 +42,10 @@ def main() -> None:
     parser.add_argument("--overlap", metavar="PX", type=int, help="between windows; default: a quarter of their side")
     parser.add_argument("--batch", metavar="N", type=positive, help="windows per forward pass")
     parser.add_argument("--imgsz", metavar="N", type=positive, help="the network's input; default: as in training")
-    parser.add_argument(
-        "--runtime", choices=["auto", "torch", "cuda-graphs", "onnxruntime", "openvino"], default="auto"
-    )
+    parser.add_argument("--runtime", choices=RUNTIMES, default="auto")
     add_device_argument(parser)
     add_tta_argument(parser)
-    parser.add_argument("--precision", choices=["auto", "float32", "bfloat16", "float16"], default="auto")
+    parser.add_argument("--precision", choices=PRECISIONS, default="auto")
     add_config_argument(parser)
     arguments = vars(parser.parse_args())
     with as_tool(stack=False):

@@ -5,6 +5,7 @@ import json
 import re
 
 from msyolo.cli import as_tool, positive, whole_number
+from msyolo.defaults import PRECISIONS, RUNTIMES
 
 
 def _peer_model(text: str) -> str:
@@ -20,8 +21,8 @@ def main() -> None:
     parser.add_argument("--imgsz", metavar="N", nargs="+", type=positive, help="input sizes; training uses the first")
     parser.add_argument("--batch", metavar="N", type=positive, help="default: 8 in inference, the config's in training")
     parser.add_argument("--threads", metavar="N", type=positive, help="for every side; default: PyTorch's")
-    parser.add_argument("--runtime", choices=["auto", "torch", "cuda-graphs", "onnxruntime", "openvino"], help="ours")
-    parser.add_argument("--precision", choices=["auto", "float32", "bfloat16", "float16"], help="ours, in inference")
+    parser.add_argument("--runtime", choices=RUNTIMES, help="ours")
+    parser.add_argument("--precision", choices=PRECISIONS, help="ours, in inference")
     parser.add_argument("--rounds", metavar="N", type=positive, help="turns of inference for each side; default: 5")
     parser.add_argument(
         "--epochs", metavar="N", type=whole_number, help="whole epochs to time; default: 3, and 0 for none"

@@ -5,7 +5,7 @@ A split with no labels gets submission.zip instead of scores.
 
 import argparse
 
-from msyolo.cli import add_run_arguments, add_tta_argument, as_tool, run_arguments
+from msyolo.cli import add_run_arguments, add_split_argument, add_tta_argument, as_tool, run_arguments
 
 
 def main() -> None:
@@ -14,7 +14,7 @@ def main() -> None:
     parser.add_argument("checkpoint")
     add_run_arguments(parser)
     add_tta_argument(parser)
-    parser.add_argument("--split", choices=["train", "val", "test", "all"], help="default: test, or else val")
+    add_split_argument(parser)
     parser.add_argument("--work-dir", metavar="DIR", help="default: <data>-<split> beside the checkpoint")
     parser.add_argument("--show-dir", metavar="DIR", help="save pictures of hits, misses and false alarms here")
     arguments = run_arguments(parser.parse_args())

@@ -1,17 +1,16 @@
 """Wavelet detectors for small, rotated objects, as an MMRotate extension."""
 
 import importlib
-import io
-import warnings
-from contextlib import redirect_stdout
 from typing import TYPE_CHECKING, Any
+
+from msyolo.quiet import import_openmmlab
 
 if TYPE_CHECKING:
     from msyolo.engine.testing import test
     from msyolo.engine.training import train
     from msyolo.inference.detector import Detector
 
-__version__ = "0.7.0"
+__version__ = "0.7.1"
 __all__ = ["Detector", "test", "train"]
 
 _HOMES = {"Detector": "inference.detector", "test": "engine.testing", "train": "engine.training"}
@@ -22,8 +21,5 @@ def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     if name != "Detector":
-        # OpenMMLab prints and warns about optional packages as it is imported.
-        with redirect_stdout(io.StringIO()), warnings.catch_warnings(action="ignore"):
-            for package in ("mmdet", "mmrotate"):
-                importlib.import_module(f"{package}.datasets")
+        import_openmmlab()
     return getattr(importlib.import_module(f"msyolo.{_HOMES[name]}"), name)

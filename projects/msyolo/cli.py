@@ -6,10 +6,12 @@ import os
 import sys
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager
 from typing import Any
 
+from msyolo.defaults import LAUNCHERS
 from msyolo.errors import UserError
+from msyolo.quiet import import_openmmlab
 
 
 def positive(text: str) -> int:
@@ -59,6 +61,10 @@ def add_device_argument(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--device", help="such as cpu or cuda:1; default: a GPU if there is one")
 
 
+def add_split_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--split", choices=["train", "val", "test", "all"], help="default: test, or else val")
+
+
 def add_tta_argument(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--tta", action="store_true", help="merge eight flipped, turned and scaled views")
 
@@ -74,7 +80,7 @@ def add_run_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--cfg-options", nargs="+", type=_option, action=DictAction, metavar="KEY=VALUE", help="override config entries"
     )
-    parser.add_argument("--launcher", choices=["none", "pytorch", "slurm", "mpi"], default="none")
+    parser.add_argument("--launcher", choices=LAUNCHERS, default="none")
     parser.add_argument("--local-rank", "--local_rank", type=int, default=0, help=argparse.SUPPRESS)
 
 
@@ -108,9 +114,7 @@ def as_tool(stack: bool = True) -> Iterator[None]:
             warnings.filterwarnings("ignore", category=category)
     try:
         if stack:
-            with redirect_stdout(io.StringIO()):
-                import mmdet.datasets  # noqa: F401
-                import mmrotate.datasets  # noqa: F401
+            import_openmmlab()
         yield
     except UserError as error:
         # A loader process wraps the message in its traceback.

@@ -173,3 +173,11 @@ class Padding:
 
     pad_multiple: int
     pad_rgb: Sequence[float]
+
+    def grown(self, side: int) -> int:
+        return side + -side % self.pad_multiple
+
+    @property
+    def bgr(self) -> list[int]:
+        """The fill in bytes."""
+        return [round(255 * part) for part in reversed(self.pad_rgb)]

@@ -271,6 +271,24 @@ def test_a_test_image_that_is_also_trained_on_is_counted(scenes, tmp_path):
     assert (data.seen_in_training(None), data.seen_in_training(1)) == (1, 0)
 
 
+def test_a_table_of_training_images_says_that_it_is_no_test(home):
+    stored = results(home / "out")
+    stored["data"] |= {"split": "train", "test_copies": 2}
+    assert "Training may use 2 of the scored images, so this is no test." in tables(stored)[0].notes
+
+
+def test_upright_boxes_count_in_the_datas_digest_and_survive_tiling(scenes, tmp_path):
+    plain = read_dataset(scenes)
+    splits = {key: [replace(each, upright=each.polygons + 1) for each in own] for key, own in plain.splits.items()}
+    boxed = replace(plain, splits=splits)
+    write_tileset(boxed, tmp_path / "tiles", 64)
+    before, after, cut = (
+        Selection(each, "train", None, None) for each in (plain, boxed, read_dataset(tmp_path / "tiles"))
+    )
+    assert before.test_digest != after.test_digest
+    assert cut.scored[0].upright.tolist() == after.scored[0].upright.tolist()
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [({"only": ["yolo"]}, "no row 'yolo'"), ({"classes": ["boat"]}, "no class 'boat'"), ({}, "in the dataset")],

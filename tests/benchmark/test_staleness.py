@@ -154,6 +154,7 @@ def test_test_settings_that_training_reads_retrain(run, row):
     sized = row("_base_.test_dataloader.dataset.pipeline[1].size = 320")
     assert effect(run(row()), run(sized)) == "retest"
     assert effect(run(replace(row(), imgsz=None)), run(replace(sized, imgsz=None))) == "retrain"
+    assert effect(run(row()), run(row(cfg_options={"model.test_cfg.vote": False}))) == "retrain"
     fewer, dropped = "model = dict(test_cfg=dict(rpn=dict(nms_pre=9)))", "_base_.model.train_cfg.pop('rpn_proposal')\n"
     assert effect(run(row("", RCNN)), run(row(fewer, RCNN))) == "retest"
     assert effect(run(row(dropped, RCNN)), run(row(dropped + fewer, RCNN))) == "retrain"

@@ -17,7 +17,7 @@ from msyolo.checkpoint.building import config_info
 from msyolo.engine import testing, training
 from msyolo.errors import UserError
 from msyolo.formats import read_dataset
-from msyolo.formats.writers.task1 import read_task1
+from msyolo.formats.parsers.task1 import read_task1
 from msyolo.imagery.scaling import network_input
 from msyolo.scoring import Truth, score
 

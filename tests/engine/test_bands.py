@@ -154,11 +154,23 @@ def test_a_wrong_stretch_is_refused_before_training(tiny, run, stretch):
         plan_training(tiny, run[0], stretch=stretch)
 
 
-@pytest.mark.parametrize("convert", [lambda values: values, lambda values: (values // 16).astype(np.uint8)])
-def test_tiles_on_disk_keep_every_band_and_value(gis, tmp_path, convert):
+@pytest.mark.parametrize("dtype", ["uint8", "uint16", "int16", "float32", "complex64"])
+def test_tiles_on_disk_keep_every_band_and_value_and_their_type(gis, tmp_path, dtype):
+    def convert(values):
+        return (values // 16).astype(dtype)
+
     write_tileset(read_dataset(dataset(gis, tmp_path / "data", 5, convert)), tmp_path / "tiles", 64)
     with open_image(tmp_path / "tiles/train/images/train__64__48___0.tif", range(1, 6)) as tile:
         np.testing.assert_array_equal(tile.layers()[0], convert(pixels(5))[:, 48:112])
+        assert tile.dtype == dtype
+
+
+def test_a_runs_config_measures_its_pixels_anew_on_other_data(gis, tiny, run, tmp_path):
+    other, config = dataset(gis, tmp_path / "other", 6, lambda values: values * 10), run[1].with_name("config.py")
+    fresh, again = (plan_training(each, other).cfg.train_dataloader.dataset for each in (tiny, config))
+    assert (again.bands, again.stretch) == (fresh.bands, fresh.stretch) and len(again.bands) == 6
+    (tmp_path / "own.py").write_text(f"_base_ = {str(config)!r}\ntrain_dataloader = dict(dataset=dict(bands=[2, 3]))")
+    assert plan_training(tmp_path / "own.py", other).cfg.train_dataloader.dataset.bands == [2, 3]
 
 
 def test_no_file_is_passed_over_silently(run, gis, tmp_path, capsys):

@@ -10,19 +10,12 @@ from msyolo.engine.optim.precision import fast_dtype
 from msyolo.models import FusedEMA
 
 
-@pytest.fixture
-def hardware(monkeypatch):
-    """Sets the quickest precision that Muon finds."""
-    return lambda dtype: monkeypatch.setattr("msyolo.engine.optim.muon.fast_dtype", lambda device: dtype)
-
-
 @pytest.mark.parametrize("shape", [(8, 40), (40, 8)])
 @pytest.mark.parametrize(("dtype", "error"), [(torch.float32, 1e-4), (torch.bfloat16, 0.05)])
-def test_orthogonalise_keeps_the_singular_vectors(shape, dtype, error, hardware):
-    hardware(dtype)
+def test_orthogonalise_keeps_the_singular_vectors(shape, dtype, error):
     matrices = torch.randn(3, *shape)
     u, _, vh = torch.linalg.svd(matrices, full_matrices=False)
-    core = u.mT @ orthogonalise(matrices) @ vh.mT
+    core = u.mT @ orthogonalise(matrices, dtype) @ vh.mT
     values = core.diagonal(dim1=1, dim2=2)
     assert values.min() > 0.6 and values.max() < 1.25
     torch.testing.assert_close(core, values.diag_embed(), atol=error, rtol=0)
@@ -99,8 +92,7 @@ def test_the_fused_average_is_mmdetections():
     torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
 
 
-def test_orthogonalise_is_five_newton_schulz_steps_on_a_gradient_of_low_rank_too(hardware):
-    hardware(torch.float32)
+def test_orthogonalise_is_five_newton_schulz_steps_on_a_gradient_of_low_rank_too():
     matrices = torch.randn(2, 32, 3) @ torch.randn(2, 3, 90) + torch.randn(2, 32, 90) * torch.tensor([[[0.0]], [[0.1]]])
     x = (matrices / torch.linalg.matrix_norm(matrices, keepdim=True)).double()
     for _ in range(5):
@@ -122,3 +114,9 @@ def test_accumulated_gradients_add_up_where_the_loss_grows_with_the_batch(build,
 
 def test_a_run_shorter_than_its_least_warm_up_never_reaches_the_rate():
     assert rates(4, min_warmup=100, hold=1) == pytest.approx([0.01, 0.02, 0.03, 0.04])
+
+
+@pytest.mark.parametrize(("given", "used"), [("bfloat16", "bfloat16"), ("float16", "float32"), ("float32", "float32")])
+def test_muon_leaves_float32_only_in_a_bfloat16_run(given, used):
+    wrapper = AutoAmpOptimWrapper(Muon(torch.nn.Conv2d(8, 8, 1).parameters()), dtype=given)
+    assert wrapper.optimizer.dtype == getattr(torch, used)

@@ -10,7 +10,8 @@ from PIL import Image
 import msyolo
 from msyolo.benchmark.synthetic import write_scenes
 from msyolo.checkpoint.file import read_checkpoint
-from msyolo.engine.entry import find_config, on_device
+from msyolo.config.reading import find_config
+from msyolo.engine.entry import on_device
 from msyolo.errors import UserError
 
 HAS_TENSORBOARD = bool(importlib.util.find_spec("tensorboard"))
@@ -89,3 +90,10 @@ def test_the_named_device_wins_over_mmengines_choice_for_one_call(monkeypatch):
     with on_device("cpu"):
         assert get_device() == "cpu"
     assert get_device() == "cuda"
+
+
+def test_the_last_checkpoint_knows_the_last_validation(last, tmp_path):
+    again = msyolo.train(last.parents[1] / "mine.py", last.parents[1] / "data", 64, 1, work_dir=tmp_path, device="cpu")
+    stored = read_checkpoint(again)
+    assert stored["meta"]["epoch"] == 1
+    assert stored["message_hub"]["runtime_info"]["best_ckpt"] == str(next(tmp_path.glob("best_*.pth")))

@@ -8,8 +8,9 @@ import torch
 from mmengine.structures import InstanceData
 
 from msyolo.errors import UserError
-from msyolo.geometry.suppression import Suppression, one_per_object
+from msyolo.geometry.suppression import Suppression
 from msyolo.inference.backends.openmmlab import OpenMMLabBackend
+from msyolo.inference.classes import one_per_object
 from msyolo.structures import Detections
 
 BOXES = torch.nn.functional.pad(torch.cartesian_prod(torch.arange(50.0), torch.arange(100.0)) * 20, (0, 2), value=8)

@@ -11,7 +11,8 @@ from mmengine.registry import MODELS, DefaultScope
 from shapely import Polygon
 from shapely import box as rectangle
 
-from msyolo.models import GGHLHead, GGHLNeck, dense
+from msyolo.models import GGHLHead, GGHLNeck
+from msyolo.models.baselines import assigning
 from msyolo.models.baselines.aopg import region_owners
 from msyolo.models.baselines.gghl import heat_owners
 
@@ -98,7 +99,7 @@ def aopg(aopg_model):
 
 @pytest.mark.parametrize("centre_cell", [False, True])
 def test_aopg_assigns_central_regions(centre_cell, monkeypatch):
-    monkeypatch.setattr(dense, "_CHUNK", 10_000)
+    monkeypatch.setattr(assigning, "_CHUNK", 10_000)
     boxes = torch.cat([random_boxes(40, 192, 8, 200), random_boxes(8, 192, 150, 900)])
     grid = [(point, stride) for stride in AOPG_RANGES for point in centres(stride, 192)]
     expected = [region_owner(*each, boxes.tolist(), centre_cell) for each in grid]
@@ -247,7 +248,7 @@ def gghl(configs):
 @pytest.mark.parametrize("input_size", [400, 800])
 @pytest.mark.parametrize("stride", GGHL_LEVELS)
 def test_gghl_heat(stride, input_size, monkeypatch):
-    monkeypatch.setattr(dense, "_CHUNK", 2000)
+    monkeypatch.setattr(assigning, "_CHUNK", 2000)
     boxes, points = random_boxes(50, 320, 6, 500), centres(stride, 320)
     heat, owners, _ = zip(*hottest(points, stride, boxes.tolist(), input_size), strict=True)
     assert len(set(owners)) > 3

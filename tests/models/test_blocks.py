@@ -9,10 +9,10 @@ from torch import nn
 from msyolo.checkpoint.building import load_model
 from msyolo.engine import training
 from msyolo.errors import UserError
-from msyolo.export.graph import YOLOFunction
+from msyolo.export.function import YOLOFunction
 from msyolo.inference.backends.choice import model_backend
 from msyolo.models import YOLO11Neck, YOLOHead, YOLOOBBHead, YOLOv8Neck
-from msyolo.models.detector import has_yolo_head, is_all_yolo
+from msyolo.models.detector import has_yolo_head, traces_safely
 from msyolo.nn import Conv
 
 BASELINE = "yolo11-n-obb_dior-r"
@@ -60,7 +60,7 @@ def test_openmmlabs_blocks_fit_every_kind_of_place_and_need_no_config_to_open(sa
     stages, neck = model.backbone.stages, model.neck
     found = stages[3][1].units[0], neck.p5.units[0], stages[1][1], neck.p3, stages[2][0], neck.down_p3
     assert [type(each).__name__ for each in found] == ["ContextBlock"] * 2 + ["ConvModule"] * 4
-    assert not is_all_yolo(model)  # so it runs in PyTorch unless asked otherwise
+    assert not traces_safely(model)  # so it runs in PyTorch unless asked otherwise
     image = torch.rand(1, 3, 64, 96)
     with torch.no_grad():
         expected = model.bbox_head.dense_forward(model.extract_feat(image))

@@ -15,7 +15,8 @@ from shapely import affinity
 from shapely import box as rectangle
 from torchvision.ops import deform_conv2d
 
-from msyolo.models import CoarseToFineAssigner, EllipseAssigner, LogIoULoss, ProbIoULoss, dense
+from msyolo.models import CoarseToFineAssigner, EllipseAssigner, LogIoULoss, ProbIoULoss
+from msyolo.models.baselines import assigning
 
 STRIDES = (8, 16, 32, 64, 128)
 RANGES = {8: (0, 64), 16: (64, 128), 32: (128, 256), 64: (256, 512), 128: (512, math.inf)}
@@ -156,7 +157,7 @@ def assert_predicts(head, x, boxes):
 
 @pytest.mark.parametrize("chunk", [1, 2**20])
 def test_ellipse_assignment_equals_a_loop(chunk, monkeypatch):
-    monkeypatch.setattr(dense, "_CHUNK", chunk)
+    monkeypatch.setattr(assigning, "_CHUNK", chunk)
     points, strides = grid(384)
     special = torch.tensor([[190, 203, 1100, 300, 0.1], [101, 99, 300, 14, 0.7], [250, 260, 600, 110, 2.0]])
     boxes = torch.cat([random_boxes(30, 384, 6, 300), special])
@@ -169,7 +170,7 @@ def test_ellipse_assignment_equals_a_loop(chunk, monkeypatch):
 
 @pytest.mark.parametrize("chunk", [1, 2**20])
 def test_coarse_to_fine_assignment_equals_a_loop(chunk, monkeypatch):
-    monkeypatch.setattr(dense, "_CHUNK", chunk)
+    monkeypatch.setattr(assigning, "_CHUNK", chunk)
     points, strides = grid(96)
     points, sides = points + torch.randn_like(points), 4 * strides
     priors = torch.cat([points, sides[:, None], sides[:, None], 0 * sides[:, None]], 1)

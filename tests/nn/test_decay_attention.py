@@ -68,11 +68,3 @@ def test_memory_is_linear_in_the_map(largest):
 def test_nan_comes_out_as_nan():
     q = torch.full((1, 3, 10, 10), torch.nan)
     assert decay_attention(q, q, q, LOG_DECAY).isnan().all()
-
-
-def test_wide_ranges_need_no_float64_on_apples_gpus(monkeypatch):
-    q, k, v = torch.randn(3, 1, 3, 30, 34) * 2.4
-    expected = softmax(q, k, v).float()
-    monkeypatch.setattr(torch.Tensor, "is_mps", True, raising=False)
-    monkeypatch.setattr(torch.Tensor, "double", lambda _: pytest.fail("MPS has no float64"))
-    torch.testing.assert_close(decay_attention(q, k, v, LOG_DECAY), expected, atol=1e-3, rtol=1e-3)

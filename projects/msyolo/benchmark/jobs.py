@@ -21,7 +21,7 @@ from msyolo.engine.training import train
 from msyolo.errors import UserError
 from msyolo.evaluation.reading import truths_for
 from msyolo.formats.classes import class_key
-from msyolo.formats.writers.task1 import read_task1
+from msyolo.formats.parsers.task1 import read_task1
 from msyolo.inference.detector import Detector
 from msyolo.scoring import Detections, Matches
 from msyolo.scoring.bootstrap import resample

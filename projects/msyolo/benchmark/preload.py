@@ -1,10 +1,8 @@
 """What jobs need, imported quietly. The fork server does it once, so that a job starts in a fraction of a second."""
 
-import io
-import warnings
-from contextlib import redirect_stdout
+from msyolo.quiet import quietly
 
-with warnings.catch_warnings(action="ignore"), redirect_stdout(io.StringIO()):
+with quietly():
     import matplotlib.backends.backend_agg  # noqa: F401
     import mmdet.datasets
     import mmdet.engine  # noqa: F401

@@ -61,7 +61,7 @@ class Selection:
         labels = hashlib.sha256()
         for sample in labelled:
             labels.update(sample.polygons.tobytes() + sample.labels.tobytes() + sample.difficult.tobytes())
-            labels.update(sample.area_bytes)
+            labels.update(sample.area_bytes + (b"" if sample.upright is None else sample.upright.tobytes()))
         counts = [(sample.name, len(sample.labels)) for sample in labelled]
         return digest([self.dataset.classes, [file.sha256 for file in files], counts, labels.hexdigest()])
 

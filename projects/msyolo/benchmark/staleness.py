@@ -25,7 +25,7 @@ _NO_EFFECT = (
 _REPLACED = r"\w+_dataloader(\.dataset)+\.(data_root|metainfo)|model\..*\bnum_classes|randomness\.seed"
 _TESTING_ONLY = r"test_dataloader|test_cfg|tta_model|model\..*\btest_cfg"
 _TRAINING_ONLY = r"train_\w+|optim_wrapper|param_scheduler|recipe\w*|load_from"
-_IDLE_HOOKS = ("CheckpointHook", "DetVisualizationHook", "LoggerHook", "PicturesHook", "ProgressHook")
+_IDLE_HOOKS = ("CheckpointHook", "DetVisualizationHook", "LoggerHook", "ProgressHook")
 # Readers of labels are left out because the data's digest holds what they read.
 _IDLE_CODE = (
     *_IDLE_HOOKS,
@@ -73,7 +73,7 @@ def jobs_digest(stage: Stage, ours: Mapping[str, bytes], *jobs: Callable[..., An
 
 
 def _test_settings_in_training(row: Row, settings: dict[str, Any]) -> dict[str, Any]:
-    read = []
+    read = [r"model\.test_cfg\.vote\b"]  # a checkpoint that records voting is tested with it
     if not row.imgsz:  # the checkpoint records the test size, and is then tested at it
         read.append(r"test_dataloader\..*\.(size|scale)\b")
     if "rpn_proposal" not in (settings["model"].get("train_cfg") or {}):  # MMDetection then trains on the test's

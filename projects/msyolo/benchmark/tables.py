@@ -15,6 +15,7 @@ from .suite import SCORES
 
 Record = dict[str, Any]
 
+_OF_TRAINING = ("epochs", "batch", "optimizer", "train_images", "tiled", "pretraining", "crop")
 _SEED_LUCK = 0.03
 """How far two seeds of one model have been seen to differ, in mAP50 on HIT-UAV."""
 
@@ -96,8 +97,7 @@ def _figures(row: Record, results: Record) -> Record:
         **figures,
         "status": "earlier" if row.get("stale") else "done",
         "runs": len(row["runs"]),
-        **{key: training.get(key) for key in ("epochs", "batch", "optimizer", "train_images", "tiled", "pretraining")},
-        "crop": training.get("crop"),
+        **{key: training.get(key) for key in _OF_TRAINING},
         "test_images": results["data"]["test_images"],
         **{key: mean_score(row, key) for key in SCORES},
         **{f"{key}_{part}": value for key, gap in row.get("gaps", {}).items() for part, value in gap.items()},
@@ -183,7 +183,9 @@ def _data_notes(results: Record) -> list[str]:
     if names := [name for name, count in seen.items() if count]:
         some = f", only for {', '.join(names)}" * (len(names) < len(seen))
         notes.append(f"Image files that are both trained on and scored, byte for byte: {max(seen.values())}{some}.")
-    elif copies := data.get("test_copies"):
+    elif (copies := data.get("test_copies")) and data["split"] not in ("val", "test"):
+        notes.append(f"Training may use {copies} of the scored images, so this is no test.")
+    elif copies:
         notes.append(f"Scored images with a byte copy among the training images: {copies}. Training leaves those out.")
     return notes
 

@@ -54,10 +54,14 @@ def _adapt(pipeline: list[Any], test_mode: bool = False) -> list[Any]:
     return steps
 
 
+def _is_elsewhere(dataset: Any, folder: Dataset) -> bool:
+    return Path(dataset.get("data_root") or "").expanduser().resolve() != folder.root.resolve()
+
+
 def _point(loader: Any, folder: Dataset, split: str | None, test_mode: bool) -> None:
     old = innermost(loader)
     kept = old if old.type == DATASET else {key: old[key] for key in old.keys() & {"_scope_"}}
-    if Path(kept.get("data_root", "")).expanduser().resolve() != folder.root.resolve():
+    if _is_elsewhere(kept, folder):
         kept.pop("tile", None)  # it was chosen for other images
     # A repeat sets the length of an epoch. Other wrappers join or weigh data that is now replaced.
     holder = loader.dataset if kind(loader.dataset) == "RepeatDataset" and not test_mode else loader
@@ -85,6 +89,10 @@ def _mend(model: Any) -> None:
 
 def point_at(cfg: Config, folder: Dataset) -> None:
     """Use `folder` for every loader, and its classes for every head. Validation never sees the test split."""
+    if _is_elsewhere(dataset := innermost(cfg.train_dataloader), folder):
+        for key, value in cfg.pop("measured", {}).items():
+            if dataset.get(key) == value:
+                del dataset[key]
     _point(cfg.train_dataloader, folder, "train", test_mode=False)
     for hook in nested(cfg.get("custom_hooks")):
         if "switch_pipeline" in hook:

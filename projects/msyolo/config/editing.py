@@ -13,7 +13,7 @@ from mmengine.device import get_device
 
 from msyolo.errors import UserError
 
-from .reading import read_config
+from .reading import find_config, read_config
 
 LOADERS = ("train_dataloader", "val_dataloader", "test_dataloader")
 # For each transform that sets the input size: the arguments that hold it.
@@ -35,7 +35,7 @@ _SIZE_ARGUMENTS = {
 
 
 def load_config(path: str | Path) -> Config:
-    if not Path(path).is_file():
+    if not (path := find_config(path)).is_file():
         raise UserError(f"The config {path} is not a file. Give one such as configs/msyolo/msyolo11-n_dior-r.py.")
     try:
         cfg = read_config(path)

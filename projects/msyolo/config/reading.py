@@ -1,5 +1,6 @@
 """Reading a config file that may inherit a shipped one, and import modules that lie beside it."""
 
+import difflib
 import importlib
 import re
 import sys
@@ -16,6 +17,18 @@ _PACKAGES = Path(__file__).resolve().parents[2]
 _IN_A_WHEEL = _PACKAGES / "_msyolo/.mim/configs"
 SHIPPED_CONFIGS = _IN_A_WHEEL if _IN_A_WHEEL.is_dir() else _PACKAGES.parent / "configs"
 _PREFIX = "msyolo::"
+
+
+def find_config(name: str | Path) -> Path:
+    """The file `name`, or else the shipped config of that bare name, such as msyolo11-n_dior-r."""
+    if Path(name).is_file() or len(Path(name).parts) != 1:
+        return Path(name)
+    folders = (folder for folder in SHIPPED_CONFIGS.iterdir() if folder.name not in ("_base_", "suites"))
+    shipped = {path.stem: path for folder in folders for path in folder.glob("*.py")}
+    if (stem := str(name).removesuffix(".py")) not in shipped:
+        near = ", ".join(difflib.get_close_matches(stem, shipped) or ["msyolo11-n_dior-r"])
+        raise UserError(f"The config {name} is not a file, nor the name of a shipped one, such as {near}.")
+    return shipped[stem]
 
 
 def read_config(path: str | Path) -> Config:

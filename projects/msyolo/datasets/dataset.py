@@ -89,7 +89,7 @@ class FolderDataset(BaseDataset):
 
     def load_data_list(self) -> list[dict[str, Any]]:
         if self.test_mode:
-            samples = select(self.source.unlabelled.get(self.split) or self.source.split(self.split), self.indices)
+            samples = select(self.source.to_test(self.split), self.indices)
             return [{**self._record(sample, sample), "truth": Truth.of(sample)} for sample in samples]
         samples = [each.for_upright_boxes() if self.upright else each for each in self.training_set.samples]
         records = [record for sample in samples for record in self._training_records(sample)]

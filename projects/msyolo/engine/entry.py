@@ -1,17 +1,15 @@
 """What a training or a test starts with: its arguments are checked, and OpenMMLab is put on the named device."""
 
-import difflib
 import inspect
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from functools import wraps
-from pathlib import Path
 from typing import ParamSpec, TypeVar
 
 import torch
 from mmengine.device import utils
 
-from msyolo.config.reading import SHIPPED_CONFIGS
+from msyolo.defaults import LAUNCHERS
 from msyolo.errors import UserError
 from msyolo.inference.backends.choice import find_device
 
@@ -39,20 +37,8 @@ def on_device(name: str | None, launcher: str = "none") -> Iterator[None]:
         utils.DEVICE = usual
 
 
-def find_config(name: str | Path) -> Path:
-    """The file `name`, or else the shipped config of that bare name, such as msyolo11-n_dior-r."""
-    if Path(name).is_file() or len(Path(name).parts) != 1:
-        return Path(name)
-    folders = (folder for folder in SHIPPED_CONFIGS.iterdir() if folder.name not in ("_base_", "suites"))
-    shipped = {path.stem: path for folder in folders for path in folder.glob("*.py")}
-    if (stem := str(name).removesuffix(".py")) not in shipped:
-        near = ", ".join(difflib.get_close_matches(stem, shipped) or ["msyolo11-n_dior-r"])
-        raise UserError(f"The config {name} is not a file, nor the name of a shipped one, such as {near}.")
-    return shipped[stem]
-
-
 def entry_point(run: Callable[P, T]) -> Callable[P, T]:
-    """For `train` and `test`: check what the tools' parsers check, find the `config`, and run on the `device`."""
+    """For `train` and `test`: check what the tools' parsers check, and run on the `device`."""
 
     @wraps(run)
     def checked(*args: P.args, **keywords: P.kwargs) -> T:
@@ -62,9 +48,8 @@ def entry_point(run: Callable[P, T]) -> Callable[P, T]:
             value = given.get(name)
             if value is not None and not (type(value) is int and least <= value < 2**31):
                 raise UserError(f"{name} must be a whole number from {least}, not {value!r}.")
-        if (launcher := given.get("launcher", "none")) not in ("none", "pytorch", "slurm", "mpi"):
-            raise UserError(f"launcher must be none, pytorch, slurm or mpi, not {launcher!r}.")
-        given["config"] = find_config(given["config"])
+        if (launcher := given.get("launcher", "none")) not in LAUNCHERS:
+            raise UserError(f"launcher must be one of {', '.join(LAUNCHERS)}, not {launcher!r}.")
         with on_device(given.get("device"), launcher):
             return run(*bound.args, **bound.kwargs)
 

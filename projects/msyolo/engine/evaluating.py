@@ -24,6 +24,7 @@ from msyolo.inference.scanning import Scan
 from msyolo.structures import Detections, Truth
 from msyolo.tiling.rule import Tiling
 from msyolo.tiling.tileset import Scene, merge_placed
+from msyolo.viz.boxes import save_jpeg
 from msyolo.viz.outcomes import draw_outcomes
 
 from .hooks.progress import progress_bar
@@ -96,4 +97,4 @@ def _save_picture(scan: Scan, found: Detections, sample: Sample | None, classes:
             scan.overview, Truth.of(sample), on_ground(found, sample), classes, 0, scale, sample.area
         )
     with replacing(path) as partial:
-        picture.save(partial, "JPEG", quality=92, subsampling=0)
+        save_jpeg(picture, partial)

@@ -44,7 +44,10 @@ def settle_pixels(cfg: Config, samples: Sequence[Sample], started: Mapping[str, 
         stretch = measure_stretch(deep, bands, name or (None if started else "linear"), known)
     elif deep and stretch and name in ("linear", "amplitude") and len(limits):
         stretch = stretch[1:]  # these limits are not meant for 8-bit images
-    dataset.update({key: list(value) for key, value in (("bands", bands), ("stretch", stretch)) if value})
+    settled = {key: list(value) for key, value in (("bands", bands), ("stretch", stretch)) if value}
+    if filled := {key: value for key, value in settled.items() if value != list(dataset.get(key) or ())}:
+        cfg.measured = {**cfg.get("measured", {}), **filled}  # so that the run's config.py forgets them on other data
+    dataset.update(settled)
     set_channels(cfg, channels_for(bands))
     notes = [bands_note(bands or picture_bands(colours), colours) for colours in layouts]
     notes = [f"{note} --bands chooses others." for note in notes if note]

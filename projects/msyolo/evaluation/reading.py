@@ -9,7 +9,7 @@ import numpy as np
 from msyolo.errors import UserError
 from msyolo.formats import Dataset, Sample
 from msyolo.formats.areas import on_ground
-from msyolo.formats.writers.task1 import read_task1
+from msyolo.formats.parsers.task1 import read_task1
 from msyolo.scoring import Detections, Truth
 from msyolo.tiling.tileset import merge_placed, scored_scenes
 

@@ -1,4 +1,4 @@
-"""A detector with a YOLO head as one function of tensors, and as an ONNX graph."""
+"""A detector with a YOLO head as an ONNX graph."""
 
 import copy
 import io
@@ -11,51 +11,11 @@ from torch import Tensor, nn
 
 from msyolo.errors import UserError
 from msyolo.nn.decay_attention import DecayAttention
-from msyolo.nn.folding import fold
-from msyolo.nn.stems import input_channels
-from msyolo.structures import Padding
 
 from .attention import DOMAIN, NAME, OPSET, write_out
+from .function import YOLOFunction
 
 INPUTS, OUTPUTS = ("images", "score_thr"), ("boxes", "scores")
-
-
-class YOLOFunction(nn.Module):
-    """Images (B, C, H, W) in [0, 1] and a threshold -> the boxes and scores of `YOLOHead.sparse_forward`.
-
-    It holds a folded copy of the model, and does the normalising of the model's own preprocessor. A `dense` one gives
-    the same result in shapes that do not depend on the image, as a GPU and edge runtimes need. The channels are
-    red, green and blue, or else the model's bands in their order.
-    """
-
-    gain: Tensor
-    offset: Tensor
-
-    def __init__(self, model: Any, dense: bool = False) -> None:
-        super().__init__()
-        self.model, self.dense = fold(model, split=not dense), dense
-        preprocessor = model.data_preprocessor
-        self.channels = input_channels(model)
-        mean = getattr(preprocessor, "mean", torch.zeros(1)).flatten().expand(self.channels)
-        std = getattr(preprocessor, "std", torch.ones(1)).flatten().expand(self.channels)
-        self.takes_bgr = not getattr(preprocessor, "flips", preprocessor._channel_conversion)
-        self.normalises = bool(mean.any() or (std != 255).any())
-        self.register_buffer("gain", (255 / std)[:, None, None])
-        self.register_buffer("offset", (-mean / std)[:, None, None])
-        colour = ((preprocessor.pad_value * std + mean) / 255).tolist()
-        self.padding = Padding(preprocessor.pad_size_divisor, colour[::-1] if self.takes_bgr else colour)
-        self.eval()
-
-    def normalise(self, images: Tensor) -> Tensor:
-        images = images.flip(1) if self.takes_bgr else images
-        return images * self.gain + self.offset if self.normalises else images
-
-    def forward(self, images: Tensor, score_thr: Tensor) -> tuple[Tensor, Tensor]:
-        head, maps = self.model.bbox_head, self.model.extract_feat(self.normalise(images))
-        if not self.dense:
-            return head.sparse_forward(maps, score_thr)
-        boxes, scores = head.dense_forward(maps)
-        return boxes * (scores.amax(2, keepdim=True) > score_thr), scores
 
 
 class _AttentionNode(torch.autograd.Function):

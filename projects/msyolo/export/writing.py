@@ -15,7 +15,8 @@ from msyolo.files import replacing
 from msyolo.models.detector import has_yolo_head
 from msyolo.structures import ModelInfo
 
-from .graph import INPUTS, YOLOFunction, to_onnx
+from .function import YOLOFunction
+from .graph import INPUTS, to_onnx
 from .offline import onnxruntime_session
 from .onnx_file import export_bytes, read_export
 from .slim import write_slim
@@ -55,7 +56,7 @@ def _write_onnx(model: Any, info: ModelInfo, out: Path, static: bool) -> str:
     """Write `out` if it agrees with PyTorch, and say how closely."""
     function = YOLOFunction(model, dense=static)
     side, step = info.imgsz if static else min(info.imgsz, _TRIAL_SIDE), function.padding.pad_multiple
-    side += -side % step
+    side = function.padding.grown(side)
     padding = replace(function.padding, pad_multiple=side) if static else function.padding
     graph = to_onnx(function, side if static else None)
     out.parent.mkdir(parents=True, exist_ok=True)

@@ -4,20 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-import torch
 from torch import Tensor
 
 from msyolo.defaults import SCORE_THR
 from msyolo.errors import UserError
-from msyolo.structures import Detections
 
-from .iou import polygon_iou
 from .nms import rotated_nms, voted
-from .windows import meeting_pairs
 
 _LEAST_BUDGET = 1000
-_SAME_OBJECT = 0.9
 _VOTING_IOU = 0.5
 
 Kept = tuple[Tensor, Tensor, Tensor]
@@ -83,13 +77,3 @@ class Suppression:
 def _by_image(columns: Sequence[Tensor], images: Tensor, count: int) -> list[Any]:
     sizes = images.bincount(minlength=count).tolist() if count > 1 else [len(images)]
     return list(zip(*(column.split(sizes) for column in columns), strict=True))
-
-
-def one_per_object(found: Detections) -> Detections:
-    """`found`, best first, without each box that a better one of another class covers at an IoU above 0.9."""
-    hulls = np.concatenate([found.polygons.min(1), found.polygons.max(1)], 1)
-    polygons, kept = torch.from_numpy(found.polygons), np.ones(len(hulls), bool)
-    for pairs in meeting_pairs(hulls, hulls):
-        better, worse = pairs[:, np.less(*pairs) & np.not_equal(*found.labels[pairs])]
-        kept[worse[(polygon_iou(polygons[better], polygons[worse], aligned=True) > _SAME_OBJECT).numpy()]] = False
-    return found.take(kept)

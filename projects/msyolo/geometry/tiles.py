@@ -9,7 +9,7 @@ from ..errors import UserError
 from ..structures import Detections
 from .boxes import hbox_to_polygon, polygon_area, polygon_to_rbox
 from .iou import polygon_iou
-from .windows import OUTWARD, clamp, extent, meeting_pairs, overhang, rectangle_around
+from .windows import OUTWARD, clamp, extent, hboxes_of, meeting_pairs, overhang, rectangle_around
 
 _CHUNK = 1 << 12
 # How far, in pixels, a box's side may be from a tile's edge and still count as lying on it.
@@ -55,7 +55,7 @@ def merge_tiles(windows: np.ndarray, found: Sequence[Detections]) -> tuple[np.nd
     polygons = np.concatenate([np.reshape(each.polygons, (-1, 4, 2)) for each in found]) + own[:, None, :2]
     scores = np.concatenate([each.scores for each in found])
     labels = np.concatenate([each.labels for each in found]).astype(np.int64)
-    hulls = clamp(np.concatenate([polygons.min(1), polygons.max(1)], 1), own)
+    hulls = clamp(hboxes_of(polygons), own)
 
     pairs, doubted = _across_seams(windows, tiles, hulls, labels)
     pairs, agreement = _agreeing(pairs, polygons, own)

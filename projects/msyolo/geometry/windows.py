@@ -11,6 +11,11 @@ OUTWARD = np.array([-1, -1, 1, 1])
 _CHUNK = 1 << 12
 
 
+def hboxes_of(polygons: np.ndarray) -> np.ndarray:
+    """(N, K, 2) -> (N, 4)."""
+    return np.concatenate([polygons.min(1), polygons.max(1)], 1)
+
+
 def extent(windows: np.ndarray) -> np.ndarray:
     return np.concatenate([windows[:, :2].min(0), windows[:, 2:].max(0)])
 

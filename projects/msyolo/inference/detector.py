@@ -1,10 +1,8 @@
 """A trained detector for images and whole scenes."""
 
-import io
 import os
-import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, redirect_stdout
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
@@ -16,12 +14,13 @@ from rasterio.io import DatasetReaderBase
 
 from msyolo.defaults import SCORE_THR
 from msyolo.errors import UserError
-from msyolo.geometry.suppression import one_per_object
 from msyolo.imagery.gdal import GdalRaster
 from msyolo.imagery.georeference import Georeference, georeference_of, read_georeference
 from msyolo.imagery.images import open_image
 from msyolo.imagery.raster import ArrayRaster, Raster
 from msyolo.imagery.scaling import Input, network_input
+from msyolo.inference.classes import one_per_object
+from msyolo.quiet import quietly
 from msyolo.structures import ModelInfo, overruling_stretch
 from msyolo.tiling.rule import Tiling
 
@@ -64,8 +63,7 @@ class Detector:
             precision: "float32", "bfloat16" or "float16", for the convolutions. Boxes stay in float32.
             config: A config file that you trust, which then builds the model and its test pipeline.
         """
-        # OpenMMLab prints and warns about optional packages as it is imported.
-        with redirect_stdout(io.StringIO()), warnings.catch_warnings(action="ignore"):
+        with quietly():
             if Path(path).suffix.lower() == ".onnx":
                 if config:
                     raise UserError(f"{path} is an export, which takes no config.")
@@ -95,7 +93,7 @@ class Detector:
         """Around a model that is built already, from the trusted config `cfg` if there is one."""
         to_input = None
         if info.own_steps and cfg is not None:
-            from msyolo.datasets.loading import PipelineInput
+            from msyolo.inference.pipeline import PipelineInput
 
             to_input = PipelineInput(cfg)
         return cls(model_backend(model, runtime, device, precision), info, to_input)

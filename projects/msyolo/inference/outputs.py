@@ -18,6 +18,7 @@ from msyolo.formats.writers.labels import to_coco, to_labelme, to_yolo
 from msyolo.formats.writers.layers import to_csv, to_geojson, to_geopackage
 from msyolo.formats.writers.record import Record
 from msyolo.structures import Detections
+from msyolo.viz.boxes import save_jpeg
 
 from .result import Result
 
@@ -159,7 +160,7 @@ class OutputFolder:
 
 
 def _jpeg(result: Result) -> bytes:
-    result.draw().save(file := io.BytesIO(), "JPEG", quality=92, subsampling=0)
+    save_jpeg(result.draw(), file := io.BytesIO())
     return file.getvalue()
 
 

@@ -11,7 +11,7 @@ from msyolo.errors import UserError
 from msyolo.geometry import polygon_to_rbox, rbox_to_polygon
 from msyolo.geometry.iou import polygon_iou
 from msyolo.geometry.nms import rotated_nms
-from msyolo.geometry.windows import meeting_pairs
+from msyolo.geometry.windows import hboxes_of, meeting_pairs
 from msyolo.imagery.scaling import scaled
 from msyolo.structures import Detections
 
@@ -109,7 +109,7 @@ def _clusters(found: Detections) -> tuple[np.ndarray, np.ndarray]:
     """Pairs of indices (P,), (P,): a box that survives suppression, and one of its class that overlaps it most."""
     polygons, scores, labels = map(torch.from_numpy, (found.polygons, found.scores, found.labels))
     kept = rotated_nms(polygons, scores, _SAME_OBJECT, labels).numpy()
-    hulls = np.concatenate([found.polygons.min(1), found.polygons.max(1)], 1)
+    hulls = hboxes_of(found.polygons)
     parts: list[tuple[np.ndarray, ...]] = [(kept, kept, np.full(len(kept), np.inf))]
     for place, member in meeting_pairs(hulls[kept], hulls):
         alike = found.labels[kept[place]] == found.labels[member]

@@ -52,10 +52,6 @@ NO_SUCH_KERNEL = re.compile(
 )
 
 
-class MissingKernelError(UserError):
-    """Neither the installed mmcv nor this package has a kernel."""
-
-
 class Extension(ModuleType):
     """A module with every kernel name, since mmcv checks at import that they all exist."""
 
@@ -79,7 +75,7 @@ class Extension(ModuleType):
                     if not NO_SUCH_KERNEL.search(str(error)):
                         raise
             if name not in SUPPLIED:
-                raise MissingKernelError(
+                raise UserError(
                     f"This needs the mmcv kernel '{name}', which the installed mmcv lacks for this input and "
                     "msyolo does not supply (docs/install.md lists those it does). Install a build of onedl-mmcv "
                     "compiled for your torch version and device, or choose a model that does not use this kernel."

@@ -16,6 +16,7 @@ from torchvision.ops import box_convert
 from msyolo.errors import UserError
 from msyolo.geometry import polygon_to_hbox, polygon_to_rbox, to_polygons
 from msyolo.registry import MODELS
+from msyolo.structures import Padding
 
 _LEAST_ROWS = 64
 
@@ -51,6 +52,15 @@ def pack_objects(samples: Sequence[DetDataSample], oriented: bool, classes: int,
     return torch.cat([torch.column_stack([images, labels, boxes]), padding])
 
 
+def pixel_terms(preprocessor: Any, channels: int) -> tuple[Tensor, Tensor, bool, Padding]:
+    """A preprocessor's mean and deviation (channels,), whether its network takes BGR, and its padding."""
+    mean = getattr(preprocessor, "mean", torch.zeros(1)).flatten().expand(channels)
+    std = getattr(preprocessor, "std", torch.ones(1)).flatten().expand(channels)
+    takes_bgr = not getattr(preprocessor, "flips", preprocessor._channel_conversion)
+    colour = ((preprocessor.pad_value * std + mean) / 255).tolist()  # it pads after normalising
+    return mean, std, takes_bgr, Padding(preprocessor.pad_size_divisor, colour[::-1] if takes_bgr else colour)
+
+
 @dataclass(frozen=True)
 class Collate:
     """A loader's `collate_fn`. It gives BGR "images" (B, C, H, W), "objects" as `pack_objects`, and "paths"."""
@@ -58,14 +68,11 @@ class Collate:
     oriented: bool
     classes: int
     padded: bool
-    pad_multiple: int
-    pad_bgr: Sequence[float]
+    padding: Padding
 
     def __call__(self, items: Sequence[dict[str, Any]]) -> dict[str, Any]:
         images, samples = ([item[key] for item in items] for key in ("inputs", "data_samples"))
-        size = [
-            -(-max(each.shape[axis] for each in images) // self.pad_multiple) * self.pad_multiple for axis in (1, 2)
-        ]
+        size = [self.padding.grown(max(each.shape[axis] for each in images)) for axis in (1, 2)]
         return {
             "images": default_collate([self._pad(image, *size) for image in images]),
             "objects": pack_objects(samples, self.oriented, self.classes, self.padded),
@@ -75,7 +82,7 @@ class Collate:
     def _pad(self, image: Tensor, height: int, width: int) -> Tensor:
         if image.shape[1:] == (height, width):
             return image
-        colour = torch.tensor(self.pad_bgr).round().to(image.dtype).expand(len(image))
+        colour = torch.tensor(self.padding.bgr, dtype=image.dtype)
         canvas = colour[:, None, None].repeat(1, height, width)
         canvas[:, : image.shape[1], : image.shape[2]] = image
         return canvas
@@ -114,9 +121,3 @@ class BatchPreprocessor(DetDataPreprocessor):
         images = images.flip(1) if self.flips else images
         images = images.to(torch.float32, copy=True, memory_format=torch.channels_last)
         return images.sub_(self.mean).div_(self.std) if self._enable_normalize else images
-
-    @property
-    def pad_bgr(self) -> list[float]:
-        """The colour, from 0 to 255, that padding has before it is normalised. One value stands for all channels."""
-        colour = self.pad_value * self.std + self.mean if self._enable_normalize else torch.tensor(self.pad_value)
-        return colour.flatten().tolist()[:: -1 if self.flips else 1]

@@ -12,10 +12,11 @@ from torch import Tensor
 
 from msyolo.config.editing import kind
 from msyolo.nn.layout import channels_last
+from msyolo.nn.stems import input_channels
 from msyolo.registry import MODELS
 
 from .backbones import YOLO11Backbone, YOLOv8Backbone
-from .batches import BatchPreprocessor, Collate
+from .batches import BatchPreprocessor, Collate, pixel_terms
 from .blocks import registered
 from .heads import YOLOHead
 from .necks import PlusNeck, YOLO11Neck, YOLOv8Neck
@@ -76,9 +77,8 @@ class YOLODetector(SingleStageDetector):
         given, head = self.data_preprocessor, self.bbox_head
         if not (isinstance(given, BatchPreprocessor) and not given.batch_augments and _inherits(head, "loss")):
             return None
-        return Collate(
-            head.oriented, head.num_classes, given.device.type != "cpu", given.pad_size_divisor, given.pad_bgr
-        )
+        *_, padding = pixel_terms(given, input_channels(self))
+        return Collate(head.oriented, head.num_classes, given.device.type != "cpu", padding)
 
     def train_step(self, data: Any, optim_wrapper: Any) -> dict[str, Tensor]:
         if getattr(optim_wrapper, "cuda_graphs", False):
@@ -109,14 +109,15 @@ def has_yolo_head(model: Any) -> bool:
     return _inherits(getattr(model, "bbox_head", None), *_PREDICTING)
 
 
-def is_all_yolo(model: Any) -> bool:
+def traces_safely(model: Any) -> bool:
     """Whether a YOLO-headed model is known to trace to a graph that takes any size. A user's layer may not."""
     backbone, neck, head = model.backbone, getattr(model, "neck", None), model.bbox_head
     is_ours = type(backbone) in (YOLO11Backbone, YOLOv8Backbone)
     is_known = is_ours or (type(backbone) is TIMMBackbone and backbone.model_name in _TRACED_FROM_TIMM)
     if not is_known or type(neck) not in (YOLO11Neck, YOLOv8Neck, PlusNeck):
         return False
-    layers = (layer for part in (*[backbone] * is_ours, model.neck, *head._towers()) for layer in part.modules())
+    parts = [model.neck, *head._towers(), *([backbone] if is_ours else [])]
+    layers = (layer for part in parts for layer in part.modules())
     return _inherits(head, "forward", "decode") and all(
         type(layer).__module__.startswith(("msyolo.", "torch.nn.")) for layer in layers
     )

@@ -95,8 +95,6 @@ def _interpolated(q: Tensor, k: Tensor, v: Tensor, log_decay: Tensor) -> Tensor 
     reach = float((torch.maximum(-q_low, q_high) * (k_high - k_low)).max())
     if not reach <= _FLOAT64_REACH:  # also when an input is not finite
         return None
-    if reach > FLOAT32_REACH and q.is_mps:  # Apple's GPUs have no float64
-        return None
 
     counts = ((q_high - q_low) * (k_high - k_low) / (4 * SPAN)).ceil().clamp(min=1)
     # A floor on the width keeps the gradient for Q accurate where Q is nearly constant.

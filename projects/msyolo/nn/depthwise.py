@@ -14,6 +14,8 @@ from torch.nn.grad import conv2d_weight
 
 from msyolo.errors import UserError
 
+from .swapping import swap_convolutions
+
 _WIDEST = 3  # of the filters whose weight gradient oneDNN computes quickly
 
 
@@ -86,11 +88,11 @@ class DepthwiseConv(nn.Conv2d):
 
 def use_depthwise(model: nn.Module) -> None:
     """Put a `DepthwiseConv` with the same weights in place of every plain, undilated one inside `model`."""
-    for name, conv in list(model.named_modules()):
-        if type(conv) is nn.Conv2d and conv.groups == conv.in_channels == conv.out_channels:
-            size, stride = conv.kernel_size[0], conv.stride[0]
-            shape = conv.kernel_size, conv.stride, conv.padding, conv.dilation, conv.padding_mode
-            if size % 2 and shape == ((size, size), (stride, stride), (size // 2, size // 2), (1, 1), "zeros"):
-                twin = DepthwiseConv.__new__(DepthwiseConv)
-                vars(twin).update(vars(conv))
-                model.set_submodule(name, twin)
+
+    def fits(conv: nn.Conv2d) -> bool:
+        size, stride = conv.kernel_size[0], conv.stride[0]
+        shape = conv.kernel_size, conv.stride, conv.padding
+        is_square = shape == ((size, size), (stride, stride), (size // 2, size // 2))
+        return is_square and size % 2 == 1 and conv.groups == conv.in_channels == conv.out_channels
+
+    swap_convolutions(model, DepthwiseConv, fits)

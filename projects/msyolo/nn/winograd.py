@@ -11,6 +11,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from .swapping import swap_convolutions
+
 _HAS_SLOW_KERNEL = torch.backends.cpu.get_cpu_capability() == "AVX2"
 # The fewest weights, and pixels in a map, at which it pays.
 _FOR_WEIGHT_GRADIENT, _FOR_CONVOLUTION = (32 * 64 * 9, 24 * 24), (256 * 256 * 9, 32 * 32)
@@ -109,10 +111,5 @@ class Conv3x3(nn.Conv2d):
 
 def use_winograd(model: nn.Module) -> None:
     """Put a `Conv3x3` with the same weights in place of every plain convolution inside `model` that has its shape."""
-    for name, conv in list(model.named_modules(remove_duplicate=False)):
-        if type(conv) is nn.Conv2d:
-            shape = conv.kernel_size, conv.stride, conv.padding, conv.dilation, conv.groups, conv.padding_mode
-            if shape == ((3, 3), (1, 1), (1, 1), (1, 1), 1, "zeros"):
-                twin = Conv3x3(conv.in_channels, conv.out_channels, 3, device="meta")
-                vars(twin).update(vars(conv))
-                model.set_submodule(name, twin)
+    shape = (3, 3), (1, 1), (1, 1), 1
+    swap_convolutions(model, Conv3x3, lambda conv: (conv.kernel_size, conv.stride, conv.padding, conv.groups) == shape)

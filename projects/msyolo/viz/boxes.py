@@ -3,6 +3,8 @@
 import colorsys
 import math
 from collections.abc import Sequence
+from pathlib import Path
+from typing import IO
 
 import numpy as np
 import shapely
@@ -18,6 +20,10 @@ _MIN_SIDE = 512
 def colour(label: int) -> tuple[int, ...]:
     """Golden-ratio steps of hue keep any number of classes apart."""
     return tuple(round(255 * part) for part in colorsys.hsv_to_rgb((0.16 + 0.618 * label) % 1, 0.8, 1))
+
+
+def save_jpeg(picture: Image.Image, file: Path | IO[bytes]) -> None:
+    picture.save(file, "JPEG", quality=92, subsampling=0)  # thin lines keep their colour
 
 
 def outline(pen: ImageDraw.ImageDraw, polygon: np.ndarray, ink: tuple[int, ...], width: int = 2) -> None:

@@ -17,9 +17,7 @@ from msyolo.benchmark.files import read_json, write_json
 from msyolo.benchmark.jobs import check_unseen, outcome, speed_of, trained_here, update_clock
 from msyolo.benchmark.selection import Selection, spread
 from msyolo.benchmark.suite import Row
-from msyolo.datasets.crops import RecordReader
 from msyolo.datasets.dataset import FolderDataset
-from msyolo.datasets.selection import TrainingSet
 from msyolo.engine.evaluating import detect_scenes, tiling_for
 from msyolo.errors import UserError
 from msyolo.evaluation.metric import DetectionMetric
@@ -27,14 +25,12 @@ from msyolo.evaluation.reading import read_results
 from msyolo.evaluation.report import write_report
 from msyolo.evaluation.results import Results
 from msyolo.files import replacing
-from msyolo.imagery.images import image_bands
-from msyolo.imagery.survey import measure_stretch
 from msyolo.inference.backends.base import Backend
 from msyolo.inference.detector import Detector
 from msyolo.structures import Detections, ModelInfo
-from msyolo.tiling.cutting import show_only
 
-from .library import Example, import_ultralytics, write_dataset
+from .images import examples, training_images
+from .library import import_ultralytics, write_dataset
 
 WEIGHTS = "last.pt"
 
@@ -51,16 +47,8 @@ def train_peer(row: Row, seed: int, data: Selection, folder: Path) -> dict[str, 
         start = last if last.exists() else row.config if row.config.suffix else f"{row.config}.yaml"
         model = _open(ultralytics, start)
         if not last.exists() or model.ckpt["epoch"] + 1 < epochs:
-            images = FolderDataset(
-                str(data.dataset.root),
-                data.train_split,
-                indices=indices,
-                upright=model.task == "detect",
-                stretch=_stretch(TrainingSet.of(data.dataset, imgsz, data.train_split, indices)),
-                source=data.dataset,
-                pipeline=[{"type": "msyolo.LoadSample", "size": imgsz}],
-            )
-            layout = write_dataset(_examples(images), data.dataset.classes, model.task == "obb")
+            images = training_images(data.dataset, data.train_split, indices, imgsz, model.task == "detect")
+            layout = write_dataset(examples(images), data.dataset.classes, model.task == "obb")
             known = images.training_set.learned() | images.pixels
             _watch(model, ModelInfo.from_dict({**known, "classes": data.dataset.classes, "imgsz": imgsz}), images, last)
             update_clock(last)
@@ -96,25 +84,6 @@ def _open(ultralytics: Any, source: str | Path) -> Any:
     if type(model) is not ultralytics.YOLO or model.task not in ("detect", "obb"):
         raise UserError(f"{source} is not a YOLO detector of upright or oriented boxes.")
     return model
-
-
-def _stretch(images: TrainingSet) -> Any:
-    """For images of over 8 bits, one stretch for all, as our rows measure it."""
-    deep = [(sample.image, sample.polygons) for sample in images.samples if image_bands(sample.image)[1]]
-    return measure_stretch(deep, None, "linear") if deep else None
-
-
-def _examples(images: FolderDataset) -> Iterator[Example]:
-    reader = RecordReader()
-    for record in map(images.get_data_info, range(len(images))):
-        path, objects = Path(record["img_path"]), record["instances"]
-        as_stored = not (record.keys() & {"crop", "area"} or any(images.pixels.values()))
-        is_copied = as_stored and path.suffix.lower() in (".jpg", ".jpeg")  # as PNG, it would be slower to decode
-        yield Example(
-            path if is_copied else show_only(reader.read(record), record.get("area")),
-            np.reshape([each["bbox"] for each in objects], (-1, 4, 2)) / (record["width"], record["height"]),
-            np.array([each["bbox_label"] for each in objects]),
-        )
 
 
 def _watch(model: Any, info: ModelInfo, images: FolderDataset, last: Path) -> None:

@@ -11,7 +11,7 @@ from msyolo.defaults import SCORE_THR
 from msyolo.imagery.images import open_image
 from msyolo.structures import Detections, Truth
 from msyolo.tiling.tileset import Scene
-from msyolo.viz.boxes import draw_detections
+from msyolo.viz.boxes import draw_detections, save_jpeg
 from msyolo.viz.outcomes import draw_outcomes
 
 _SIDE, _WHOLE_UP_TO, _WINDOW = 512, 2048, 1024
@@ -46,7 +46,7 @@ def draw_labels(scene: Scene, classes: Sequence[str], path: Path) -> None:
         (scene.sample.polygons - origin) * scale, np.ones(len(scene.sample.labels)), scene.sample.labels
     )
     seen = ((objects.polygons.max(1) > 0) & (objects.polygons.min(1) < pixels.shape[1::-1])).all(1)
-    draw_detections(pixels, objects.take(seen), classes).save(path)
+    save_jpeg(draw_detections(pixels, objects.take(seen), classes), path)
 
 
 def draw(scene: Scene, truth: Truth, found: Detections, classes: Sequence[str], path: Path) -> None:
@@ -55,4 +55,4 @@ def draw(scene: Scene, truth: Truth, found: Detections, classes: Sequence[str], 
     picture = draw_outcomes(
         pixels, truth, found.take(found.scores >= SCORE_THR), classes, origin, scale, scene.sample.area
     )
-    picture.save(path, subsampling=0)  # thin lines keep their colour
+    save_jpeg(picture, path)

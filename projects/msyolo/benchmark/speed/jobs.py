@@ -63,7 +63,7 @@ def size_up(path: Path, sizes: Sequence[int] | None, image: np.ndarray) -> dict[
     """The `complexity` at each of the "sizes", the count of "classes", and the Ultralytics model most like this one."""
     model, info, _ = _model(path)
     family = "yolov8" if type(model.backbone).__name__ == "YOLOv8Backbone" else "yolo11"
-    is_upright = type(getattr(model, "bbox_head", None)).__name__ == "YOLOHead"
+    is_upright = not getattr(getattr(model, "bbox_head", None), "oriented", True)
     return {
         "sizes": {size: complexity(model, image, size) for size in sizes or [info.imgsz]},
         "classes": len(info.classes),

@@ -12,10 +12,11 @@ import yaml
 
 from msyolo.analysis.complexity import count
 from msyolo.benchmark.isolation import hand_over
-from msyolo.benchmark.peer.library import Example, import_ultralytics, write_dataset
+from msyolo.benchmark.peer.images import examples, training_images
+from msyolo.benchmark.peer.library import import_ultralytics, write_dataset
 from msyolo.benchmark.timing import STAGES
 from msyolo.defaults import SCORE_THR
-from msyolo.formats import Sample, read_image
+from msyolo.formats import Dataset
 from msyolo.inference.backends.runtimes import open_graph
 
 from .jobs import Setup, epoch_state, take_turns
@@ -64,10 +65,11 @@ def predict(peer: Peer, imgsz: int, runtime: str, precision: str, setup: Setup) 
     take_turns(detect, setup, runtime, precision)
 
 
-def train(peer: Peer, imgsz: int, batch: int, samples: Sequence[Sample], setup: Setup) -> None:
+def train(peer: Peer, imgsz: int, batch: int, dataset: Dataset, indices: list[int] | None, setup: Setup) -> None:
     """Its default training, less the validation and plots that our side does not make either."""
     model = _build(peer, setup)
-    data = write_dataset(map(_example, samples), list(map(str, range(peer.classes))), oriented=model.task == "obb")
+    images = training_images(dataset, "train", indices, imgsz, model.task == "detect")
+    data = write_dataset(examples(images), list(map(str, range(peer.classes))), oriented=model.task == "obb")
 
     def before_epoch(trainer: Any) -> None:
         torch.set_num_threads(setup.threads)
@@ -75,9 +77,3 @@ def train(peer: Peer, imgsz: int, batch: int, samples: Sequence[Sample], setup: 
 
     model.add_callback("on_train_epoch_start", before_epoch)
     model.train(data=data, imgsz=imgsz, batch=batch, epochs=setup.schedule, val=False, plots=False, project=os.getcwd())
-
-
-def _example(sample: Sample) -> Example:
-    is_copied = sample.image.suffix.lower() in (".jpg", ".jpeg", ".png", ".bmp")
-    corners = sample.polygons / (sample.width, sample.height)
-    return Example(sample.image if is_copied else read_image(sample.image), corners, sample.labels)

@@ -17,7 +17,7 @@ from typing import Any
 import torch
 
 from msyolo.benchmark.isolation import in_turns, isolated
-from msyolo.benchmark.selection import some_of, spread
+from msyolo.benchmark.selection import spread
 from msyolo.benchmark.speed import jobs as speed_jobs
 from msyolo.benchmark.speed import peer as peer_jobs
 from msyolo.benchmark.synthetic import SYNTHETIC, write_scenes
@@ -184,7 +184,7 @@ def _training(
             peer = model.peer and model.peer._replace(classes=len(dataset.classes))
             entries.append({"model": model.name, "peer": peer and _peer_name(peer), "imgsz": size, "batch": used})
             if peer and (key := (peer, size, used)) not in turns:
-                turns[key] = stack.enter_context(in_turns(peer_jobs.train, *key, some_of(samples, limit), setup))
+                turns[key] = stack.enter_context(in_turns(peer_jobs.train, *key, dataset, indices, setup))
                 turns[key]()
                 entries.append({"model": _peer_name(peer), "imgsz": size, "batch": used})
         timed = _rounds("Epoch", epochs, list(turns.values()))

@@ -41,13 +41,14 @@ class LastCheckpointHook(hooks.Hook):
 
     def __init__(self) -> None:
         self._loaded: dict[str, Any] = {}
+        self._is_training = False
 
     def after_load_checkpoint(self, runner: Runner, checkpoint: dict[str, Any]) -> None:
         self._loaded = dict(checkpoint.get("meta", {}))
         runner.model_info = config_info(runner.cfg, recorded(self._loaded))
 
     def before_train(self, runner: Runner) -> None:
-        dataset = runner.train_dataloader.dataset
+        dataset, self._is_training = runner.train_dataloader.dataset, True
         learned, fingerprints = zip(*map(_describe, leaves(dataset)), strict=True)
         self._data = hashlib.sha256("".join(fingerprints).encode()).hexdigest()
         if runner.iter and self._loaded.get("training_data", self._data) != self._data:
@@ -69,15 +70,24 @@ class LastCheckpointHook(hooks.Hook):
         if not isinstance(runner.train_loop, IterBasedTrainLoop):
             self._save(runner, by_epoch=True)
 
+    def after_val_epoch(self, runner: Runner, metrics: Any = None) -> None:
+        """Again, so that a resumed run knows this score, and whether it is the best."""
+        if self._is_training:
+            by_epoch = not isinstance(runner.train_loop, IterBasedTrainLoop)
+            self._save(runner, by_epoch, {"epoch": runner.epoch, "iter": runner.iter})
+
+    def after_train(self, runner: Runner) -> None:
+        self._is_training = False
+
     @master_only
-    def _save(self, runner: Runner, by_epoch: bool) -> None:
+    def _save(self, runner: Runner, by_epoch: bool, meta: dict[str, int] | None = None) -> None:
         path = Path(runner.work_dir, LAST)
         weights = [each.flatten() for each in runner.model.state_dict().values() if each.is_floating_point()]
         if not torch.cat(weights).isfinite().all():
             when = f"epoch {runner.epoch + 1}" if by_epoch else f"iter {runner.iter + 1}"
             raise UserError(f"The weights are not finite after {when}. {path} is left as it was.")
         with replacing(path) as partial:
-            runner.save_checkpoint(runner.work_dir, partial.name, by_epoch=by_epoch)
+            runner.save_checkpoint(runner.work_dir, partial.name, meta=meta, by_epoch=by_epoch)
         with replacing(Path(runner.work_dir, POINTER)) as partial:
             partial.write_bytes(os.fsencode(path))
 

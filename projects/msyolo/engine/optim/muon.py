@@ -10,21 +10,17 @@ from torch import Tensor
 
 from msyolo.registry import OPTIMIZERS
 
-from .precision import fast_dtype
-
 _BETA2, _EPSILON = 0.99, 1e-8
 
 
-def orthogonalise(matrices: Tensor) -> Tensor:
+def orthogonalise(matrices: Tensor, dtype: torch.dtype = torch.float32) -> Tensor:
     """Move every singular value of (N, rows, columns) `matrices` near 1, with five Newton-Schulz steps.
 
-    The steps leave errors of up to 30% by design, so they run in bfloat16 where the hardware has it.
+    The steps leave errors of up to 30% by design, so bfloat16 will do as their `dtype`.
     """
     if matrices.shape[1] > matrices.shape[2]:
-        return orthogonalise(matrices.mT).mT
-    x = matrices / (torch.linalg.matrix_norm(matrices, keepdim=True) + 1e-12)
-    if fast_dtype(x.device) == torch.bfloat16:
-        x = x.bfloat16()
+        return orthogonalise(matrices.mT, dtype).mT
+    x = (matrices / (torch.linalg.matrix_norm(matrices, keepdim=True) + 1e-12)).to(dtype)
     for _ in range(5):
         gram = torch.bmm(x, x.mT)
         x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=-4.7750, alpha=2.0315), x, beta=3.4445)
@@ -59,10 +55,10 @@ class _Stacks:
         self._shapes = [stack.shape for stack in stacks]
         self._sources, self._returns = sources.to(device), sources.argsort()[:count].int().to(device)
 
-    def orthogonalise(self) -> None:
+    def orthogonalise(self, dtype: torch.dtype) -> None:
         """Replace what `views` hold."""
         parts = self._buffer.index_select(0, self._sources).split([shape.numel() for shape in self._shapes])
-        done = [orthogonalise(part.view(shape)).flatten() for part, shape in zip(parts, self._shapes, strict=True)]
+        done = [orthogonalise(stack, dtype).flatten() for stack in map(Tensor.view, parts, self._shapes)]
         torch.index_select(torch.cat(done), 0, self._returns, out=self._buffer[:-1])
 
 
@@ -79,7 +75,12 @@ class Muon(torch.optim.Optimizer):
         linear_ratio: The same for linear maps. These are attention's projections, where larger steps drive the logits
             apart, and HFDSA's cost grows with their range.
         weight_decay: Decoupled, as in AdamW.
+
+    Attributes:
+        dtype: That of the orthogonalising steps. `AutoAmpOptimWrapper` lowers it when it trains in bfloat16.
     """
+
+    dtype = torch.float32
 
     def __init__(
         self,
@@ -120,7 +121,7 @@ class Muon(torch.optim.Optimizer):
         torch._foreach_lerp_(momenta, grads, 1 - group["momentum"])
         torch._foreach_copy_(stacks.views, grads)
         torch._foreach_lerp_(stacks.views, momenta, group["momentum"])
-        stacks.orthogonalise()
+        stacks.orthogonalise(self.dtype)
         rates = [group["lr"] * max(1, len(weight) ** 2 / weight.numel()) ** 0.5 for weight in weights]
         torch._foreach_mul_(stacks.views, rates)
         torch._foreach_mul_(weights, 1 - group["lr"] * group["weight_decay"])

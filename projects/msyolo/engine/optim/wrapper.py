@@ -16,6 +16,7 @@ from msyolo.models import YOLOHead
 from msyolo.nn.replay import Replayed
 from msyolo.registry import OPTIM_WRAPPERS
 
+from .muon import Muon
 from .precision import fast_dtype, float32_geometry
 
 
@@ -50,6 +51,8 @@ class AutoAmpOptimWrapper(OptimWrapper):
                 group["foreach"] = True
         super().__init__(optimizer, **kwargs)
         self.dtype = getattr(torch, dtype) if dtype else fast_dtype(self.device)
+        if isinstance(optimizer, Muon) and self.dtype == torch.bfloat16:
+            optimizer.dtype = self.dtype
         self.scaler = torch.GradScaler(self.device.type, enabled=self.dtype == torch.float16)
         self.cuda_graphs, self._loss_is_a_sum = cuda_graphs, False
         self.grad_norm: Tensor | None = None

@@ -9,6 +9,7 @@ from typing import Any
 import torch
 
 from msyolo.cache import cached
+from msyolo.defaults import PRECISIONS, RUNTIMES
 from msyolo.errors import UserError
 from msyolo.files import file_digest
 from msyolo.geometry.suppression import Suppression
@@ -21,8 +22,6 @@ from .yolo import YOLOBackend
 
 # OpenMMLab takes seconds to import and ONNX a part of one, so each is imported only where it is needed.
 
-RUNTIMES = ("auto", "torch", "cuda-graphs", "onnxruntime", "openvino")
-PRECISIONS = ("auto", "float32", "bfloat16", "float16")
 _IN_TORCH = ("torch", "cuda-graphs")
 _SETTLED = {"msyolo", "timm", "torch"}
 """The packages that the cache's key covers. A user's own layer may change between two runs."""
@@ -47,7 +46,8 @@ def cached_backend(
         return None
 
     def convert() -> bytes:
-        from msyolo.export.graph import YOLOFunction, to_onnx
+        from msyolo.export.function import YOLOFunction
+        from msyolo.export.graph import to_onnx
 
         model, info, _ = opened()
         packages = {type(module).__module__.partition(".")[0] for module in model.modules()}
@@ -66,7 +66,7 @@ def cached_backend(
 
 
 def model_backend(model: Any, runtime: str, device: str | None, precision: str) -> Backend:
-    from msyolo.export.graph import YOLOFunction, to_onnx
+    from msyolo.export.function import YOLOFunction
     from msyolo.models.detector import has_yolo_head
 
     from .device import DeviceBackend
@@ -83,6 +83,8 @@ def model_backend(model: Any, runtime: str, device: str | None, precision: str) 
         return DeviceBackend(model, where, precision, graphs=runtime == "cuda-graphs")
     function = YOLOFunction(model)
     if _runs_as_graph(model, runtime):
+        from msyolo.export.graph import to_onnx
+
         run = open_graph(to_onnx(function).SerializeToString(), runtime, precision)
     else:
         run = TorchRuntime(function, precision)
@@ -91,9 +93,9 @@ def model_backend(model: Any, runtime: str, device: str | None, precision: str) 
 
 def _runs_as_graph(model: Any, runtime: str) -> bool:
     """On a CPU."""
-    from msyolo.models.detector import has_yolo_head, is_all_yolo
+    from msyolo.models.detector import has_yolo_head, traces_safely
 
-    return has_yolo_head(model) and runtime not in _IN_TORCH and (runtime != "auto" or is_all_yolo(model))
+    return has_yolo_head(model) and runtime not in _IN_TORCH and (runtime != "auto" or traces_safely(model))
 
 
 def _device(runtime: str, device: str | None, precision: str) -> torch.device:

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from msyolo.export.graph import YOLOFunction
+from msyolo.export.function import YOLOFunction
 from msyolo.nn.replay import Replayed
 from msyolo.structures import Detections
 
@@ -39,11 +39,11 @@ class DeviceBackend(Backend):
 
     def padded(self, image: np.ndarray) -> np.ndarray:
         height, width, bands = image.shape
-        size = [side + -side % self._padding.pad_multiple for side in (height, width)]
+        size = [self._padding.grown(side) for side in (height, width)]
         if size == [height, width]:
             return image
         canvas = np.empty((*size, bands), image.dtype)
-        canvas[height:] = canvas[:, width:] = np.multiply(self._padding.pad_rgb[::-1], 255).round()
+        canvas[height:] = canvas[:, width:] = self._padding.bgr
         canvas[:height, :width] = image
         return canvas
 

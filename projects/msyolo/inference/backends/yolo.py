@@ -26,8 +26,7 @@ class YOLOBackend(Backend):
         count, height, width, channels = images.shape
         if max(height, width) > self.max_side:  # the model's pipeline has no resizing
             raise UserError(f"This static export takes at most {self.max_side} px. Give --imgsz to scale images.")
-        step = self._padding.pad_multiple
-        batch = np.empty((count, channels, height + -height % step, width + -width % step), np.float32)
+        batch = np.empty((count, channels, *map(self._padding.grown, (height, width))), np.float32)
         batch[:, :, height:] = batch[..., width:] = np.reshape(self._padding.pad_rgb, (-1, 1, 1))
         for image, planes in zip(images, batch, strict=True):
             for band, plane in zip(cv2.split(image)[::-1], planes, strict=True):

@@ -16,7 +16,8 @@ from mmrotate.structures import RotatedBoxes
 from torch import Tensor, nn
 
 from msyolo.geometry import distances_to_rbox, rbox_to_distances, to_box_frame
-from msyolo.models.dense import flatten_levels, object_boxes, object_chunks
+from msyolo.models.baselines.assigning import best_claims, object_boxes
+from msyolo.models.dense import flatten_levels
 from msyolo.registry import MODELS
 
 _BASE = 4
@@ -41,17 +42,17 @@ def region_owners(points: Tensor, bases: Tensor, boxes: Tensor, centre_cell: boo
     strides = bases[:, None] / _BASE
     low = torch.where(bases == bases.min(), 0, _REACH / 2 * bases)
     high = torch.where(bases == bases.max(), math.inf, _REACH * bases)
-    owners, smallest = torch.full_like(bases, -1, dtype=torch.long), torch.full_like(bases, math.inf)
-    for start, chunk in object_chunks(boxes, len(points)):
+
+    def claims(chunk: Tensor) -> Tensor:
         w, h = chunk[..., 2], chunk[..., 3]
         along, across = to_box_frame(points, chunk)
         central = (along.abs() < _REGION / 2 * w) & (across.abs() < _REGION / 2 * h)
         if centre_cell:
             central |= ((chunk[..., :2] / strides).floor() == (points / strides).floor()).all(-1)
         size = (w * h).sqrt()
-        size, index = size.where(central & (size > low) & (size <= high), math.inf).min(0)
-        owners, smallest = torch.where(size < smallest, start + index, owners), torch.minimum(size, smallest)
-    return owners
+        return (-size).where(central & (size > low) & (size <= high), -math.inf)  # the smallest wins
+
+    return best_claims(boxes, points, claims)[0]
 
 
 def alignment_offsets(points: Tensor, boxes: Tensor, stride: int) -> Tensor:

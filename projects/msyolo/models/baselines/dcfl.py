@@ -13,7 +13,8 @@ from mmengine.structures import InstanceData
 from torch import Tensor, nn
 
 from msyolo.geometry import rbox_iou, to_box_frame
-from msyolo.models.dense import flatten_levels, gather_targets, object_boxes, object_chunks
+from msyolo.models.baselines.assigning import gather_targets, object_boxes, object_chunks
+from msyolo.models.dense import flatten_levels
 from msyolo.registry import MODELS, TASK_UTILS
 
 

@@ -15,7 +15,8 @@ from mmrotate.structures import RotatedBoxes
 from torch import Tensor, nn
 
 from msyolo.geometry import polygon_to_hbox, rbox_iou, rbox_to_polygon, to_box_frame
-from msyolo.models.dense import flatten_levels, gather_targets, object_boxes, object_chunks
+from msyolo.models.baselines.assigning import best_claims, gather_targets, object_boxes
+from msyolo.models.dense import flatten_levels
 from msyolo.registry import MODELS, TASK_UTILS
 
 # The ellipse at this height of the Gaussian spans 99% of the short side, so it always lies inside the box.
@@ -39,9 +40,8 @@ class EllipseAssigner:
         """For `points` (A, 2) with their levels' `strides` (A,): an index (A,) into rboxes `boxes` (G, 5), or -1."""
         low = torch.where(strides == strides.min(), 0, self.reach / 2 * strides)
         high = torch.where(strides == strides.max(), math.inf, self.reach * strides)
-        owners = torch.full_like(strides, -1, dtype=torch.long)
-        best = torch.full_like(strides, -math.inf)
-        for start, chunk in object_chunks(boxes, len(points)):
+
+        def claims(chunk: Tensor) -> Tensor:
             w, h = chunk[..., 2], chunk[..., 3]
             short = torch.minimum(w, h)
             along, across = to_box_frame(points, chunk)
@@ -54,11 +54,10 @@ class EllipseAssigner:
             on_level = (farthest > low) & ((farthest <= high) | (short < 2 * strides))
 
             # A contested point goes to the highest Gaussian over the geometric mean of the shortened sides.
-            claims = log_gaussian - (short.square() * w * h).log() / 4
-            claim, index = claims.where(on_level & (log_gaussian >= math.log(_ELLIPSE)), -math.inf).max(0)
-            owners = torch.where(claim > best, start + index, owners)
-            best = torch.maximum(claim, best)
-        return owners
+            heights = log_gaussian - (short.square() * w * h).log() / 4
+            return heights.where(on_level & (log_gaussian >= math.log(_ELLIPSE)), -math.inf)
+
+        return best_claims(boxes, points, claims)[0]
 
 
 @TASK_UTILS.register_module()

@@ -20,7 +20,8 @@ from torch import Tensor, nn
 from torchvision.ops import drop_block2d
 
 from msyolo.geometry import polygon_to_hbox, rbox_to_polygon, to_box_frame
-from msyolo.models.dense import flatten_levels, object_boxes, object_chunks
+from msyolo.models.baselines.assigning import best_claims, object_boxes
+from msyolo.models.dense import flatten_levels
 from msyolo.registry import MODELS
 
 _LAYERS: dict[str, Any] = {"norm_cfg": {"type": "BN"}, "act_cfg": {"type": "LeakyReLU", "negative_slope": 0.1}}
@@ -39,9 +40,9 @@ def _radii(hulls: Tensor, stride: int) -> Tensor:
 def heat_owners(points: Tensor, stride: int, boxes: Tensor, input_size: int) -> tuple[Tensor, Tensor]:
     """For one level's cell centres (A, 2): an index (A,) into rboxes `boxes` (G, 5) or -1, and that object's heat F."""
     low, high = (limit * input_size / 800 for limit in _LEVELS[stride][:2])
-    owners, best = torch.full_like(points[:, 0], -1, dtype=torch.long), torch.full_like(points[:, 0], _MIN_HEAT)
     cells = (points / stride).floor()
-    for start, chunk in object_chunks(boxes, len(points)):
+
+    def heats(chunk: Tensor) -> Tensor:
         hulls = polygon_to_hbox(rbox_to_polygon(chunk))
         longer = (hulls[..., 2:] - hulls[..., :2]).amax(-1)
         centre = (chunk[..., :2] / stride).floor()
@@ -50,8 +51,9 @@ def heat_owners(points: Tensor, stride: int, boxes: Tensor, input_size: int) -> 
         offsets = torch.stack(to_box_frame(cells, torch.cat([centre, chunk[..., 2:]], -1)), -1)
         deviations = (chunk[..., 2:4] / (2 * stride)) ** 0.7 / 2
         heat = (-(offsets / deviations).square().sum(-1) / 2).exp()
-        heat, index = heat.where(inside & (longer > low) & (longer <= high), 0).max(0)
-        owners, best = torch.where(heat > best, start + index, owners), torch.maximum(heat, best)
+        return heat.where(inside & (longer > low) & (longer <= high), 0)
+
+    owners, best = best_claims(boxes, points, heats, _MIN_HEAT)
     return owners, best.where(owners >= 0, 0)
 
 
