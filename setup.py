@@ -1,6 +1,6 @@
 """Package msyolo so that pip installs the mmcv hook and mim finds the tools and configs."""
 
-import runpy
+import re
 from pathlib import Path
 
 from setuptools import find_packages, setup
@@ -27,7 +27,7 @@ class BuildPy(build_py):
 
 setup(
     name="msyolo",
-    version=runpy.run_path("projects/msyolo/__init__.py")["__version__"],
+    version=re.findall(r'__version__ = "(.+)"', Path("projects/msyolo/__init__.py").read_text())[0],
     description="Wavelet detectors for small, rotated objects, as an MMRotate extension",
     license="Apache-2.0",
     python_requires=">=3.11",

@@ -12,6 +12,8 @@ from pathlib import Path
 
 import pytest
 
+from msyolo import __version__
+
 ROOT = Path(__file__).parents[1]
 
 TOY_TOOL = """
@@ -83,6 +85,12 @@ def test_mim_finds_tools_and_configs_and_the_weights_are_there(source, checkout,
     shipped = run(python, "-c", "from msyolo.weights import SHIPPED; print(SHIPPED['msyolo11-n_ssdd'])", cwd=tmp_path)
     weights = Path(shipped.strip())
     assert weights.is_relative_to(tmp_path) and weights.with_name("README.md").is_file()
+
+
+def test_setup_needs_nothing_but_setuptools(checkout):
+    # -S leaves out the .pth files, through which this package is installed here.
+    start = f"import runpy, sys; sys.path += {site.getsitepackages()}; runpy.run_path('setup.py')"
+    assert run(sys.executable, "-S", "-c", start, "--version", cwd=checkout).strip() == __version__
 
 
 @pytest.fixture
