@@ -1,5 +1,6 @@
 title = "LEM and SIIM (HWANet, Table 3)"
 reference = "yolov8-n"
+scores = ["mAP50", "mAP75", "mAP50_95", "mAP50_small"]
 classes = dict(GTR="ground_track_field", B="bridge")
 rows = {
     "yolov8-n": dict(name="YOLOv8n", config="baselines/yolov8-n_nwpu.py"),

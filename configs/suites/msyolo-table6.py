@@ -1,5 +1,6 @@
 title = "WTConv and the Mix Structure Block (MS-YOLOv11, Table 6)"
 reference = "yolo11-n-obb"
+scores = ["mAP50", "mAP75", "mAP50_95", "mAP50_small"]
 rows = {
     "yolo11-n-obb": dict(name="YOLO11n-OBB", config="baselines/yolo11-n-obb_dior-r.py"),
     "yolo11-n-obb-wtconv": dict(name="YOLO11n-OBB + WTConv", config="ablations/yolo11-n-obb-wtconv_dior-r.py"),
