@@ -1,4 +1,5 @@
-PYTHON ?= python3
+# onnxruntime has no build for a later Python.
+PYTHON ?= python$(shell cat .python-version)
 # Extras from setup.py, separated by commas.
 EXTRAS ?= dev
 
@@ -45,10 +46,11 @@ pytest-rest:
 # The marker is removed first and written last, so an interrupted install is redone.
 $(INSTALLED): setup.py constraints.txt
 	@rm -f .venv/installed-*
-	@test -x $(BIN)/pip || $(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and \
-		"msyolo needs Python 3.11 or newer. Name one, as in: make setup PYTHON=python3.12")'
+	@test -x $(BIN)/pip || command -v $(PYTHON) >/dev/null || \
+		{ echo "$(PYTHON) is not installed. Install it, or name it, as in: make setup PYTHON=/opt/bin/$(PYTHON)"; false; }
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(PIP) -e '.[$(EXTRAS)]'
+	$(PIP) --no-deps onedl-mim
 	@# opencv-python needs libGL, which servers often lack. Its headless twin does not.
 	$(BIN)/python -c 'import cv2' 2>/dev/null || $(PIP) --force-reinstall --no-deps opencv-python-headless
 	@touch $@

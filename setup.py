@@ -30,7 +30,7 @@ setup(
     version=re.findall(r'__version__ = "(.+)"', Path("projects/msyolo/__init__.py").read_text())[0],
     description="Wavelet detectors for small, rotated objects, as an MMRotate extension",
     license="Apache-2.0",
-    python_requires=">=3.11",
+    python_requires=">=3.14",
     package_dir={"": "projects"},
     packages=find_packages("projects"),
     package_data={"msyolo.weights": ["*.pth", "README.md"]},
@@ -42,7 +42,6 @@ setup(
         "onedl-mmcv>=2.3.6,<2.4",
         "onedl-mmdetection>=3.5.1,<3.6",
         "onedl-mmrotate>=1.2.1,<1.3",
-        "onedl-mim>=0.5.1,<0.6",
         "affine>=2.4",
         "filelock>=3.13",
         "huggingface_hub>=0.30",
@@ -67,6 +66,8 @@ setup(
         "tabulate>=0.9",
         "timm>=1.0.20",
         "tqdm>=4.66",
+        # What onedl-mim needs. It is installed apart, with --no-deps: it pins a pandas with no build for this Python.
+        *("click>=8.3", "colorama", "model-index", "opendatalab", "pandas", "requests", "rich", "setuptools>=80"),
     ],
     extras_require={
         "dev": [

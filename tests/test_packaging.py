@@ -96,7 +96,7 @@ def test_setup_needs_nothing_but_setuptools(checkout):
 @pytest.fixture
 def make(tmp_path):
     """Run the real Makefile on a fake .venv, and return the exit status and the arguments that Python received."""
-    for name in ["Makefile", "setup.py", "constraints.txt"]:
+    for name in ["Makefile", ".python-version", "setup.py", "constraints.txt"]:
         shutil.copy(ROOT / name, tmp_path)
     (tmp_path / ".venv" / "bin").mkdir(parents=True)
     for name in ["python", "pip"]:

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from msyolo.engine.training import train
     from msyolo.inference.detector import Detector
 
-__version__ = "0.7.1"
+__version__ = "0.8.0"
 __all__ = ["Detector", "test", "train"]
 
 _HOMES = {"Detector": "inference.detector", "test": "engine.testing", "train": "engine.training"}

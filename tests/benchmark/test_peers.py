@@ -12,7 +12,7 @@ from PIL import Image
 
 from msyolo.benchmark.comparison import Comparison
 from msyolo.benchmark.isolation import isolated
-from msyolo.benchmark.peer.jobs import _examples, _stretch
+from msyolo.benchmark.peer.images import _stretch, examples
 from msyolo.benchmark.peer.runs import RUNS
 from msyolo.benchmark.reuse import read_earlier
 from msyolo.benchmark.selection import Selection
@@ -108,9 +108,9 @@ def test_the_peer_gets_the_tiles_of_a_large_scene_with_their_labels(folder):
     Image.fromarray(pixels).save(root / "train/images/a.png")
     for name, content in (("images/b.png", None), ("labelTxt/b.txt", "1 1 9 1 9 9 1 9 car 0\n")):
         folder({f"test/{name}": content})
-    examples = list(_examples(FolderDataset(str(root), pipeline=[{"type": "msyolo.LoadSample", "size": 256}])))
-    assert len(examples) == 12 and {each.image.shape for each in examples} == {(256, 256, 3)}
-    labelled = [each for each in examples if len(each.labels)]
+    tiles = list(examples(FolderDataset(str(root), pipeline=[{"type": "msyolo.LoadSample", "size": 256}])))
+    assert len(tiles) == 12 and {each.image.shape for each in tiles} == {(256, 256, 3)}
+    labelled = [each for each in tiles if len(each.labels)]
     assert labelled
     for image, corners, _ in labelled:
         rows, columns = np.nonzero(image[..., 0] == 255)

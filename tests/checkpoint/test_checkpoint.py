@@ -1,3 +1,7 @@
+import shlex
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 import torch
@@ -52,6 +56,16 @@ def test_stray_bytes_are_one_error(tmp_path, contents):
     (tmp_path / "model.pth").write_bytes(contents)
     with pytest.raises(UserError, match="not a PyTorch checkpoint"):
         read_checkpoint(tmp_path / "model.pth")
+
+
+def test_the_zoos_old_format_opens_after_the_command_in_its_error(tmp_path):
+    torch.save({"state_dict": {"weight": torch.ones(3)}}, tmp_path / "OLD.pth", _use_new_zipfile_serialization=False)
+    with pytest.raises(UserError, match="old format") as refusal:
+        read_checkpoint(tmp_path / "OLD.pth")
+    subprocess.run(
+        [sys.executable, *shlex.split(str(refusal.value).partition(": python")[2])], cwd=tmp_path, check=True
+    )
+    assert read_checkpoint(tmp_path / "NEW.pth")["state_dict"]["weight"].tolist() == [1, 1, 1]
 
 
 @pytest.mark.parametrize("key", ["dropout", "drop_path", "drop_path_rate", "drop_rate"])

@@ -4,6 +4,7 @@ import codecs
 import hashlib
 import itertools
 import pickle
+import zipfile
 from collections.abc import Iterator, Mapping
 from http.client import HTTPException
 from pathlib import Path
@@ -33,6 +34,8 @@ _STAND_INS = {
     b"<": "a web page, not a checkpoint. Download the file itself, not the page that offers it.",
     b"version https://git-lfs": "a Git LFS pointer, not a checkpoint. Fetch the file with `git lfs pull`.",
 }
+_OLD_FORMAT = pickle.dumps(torch.serialization.MAGIC_NUMBER, protocol=2)
+_SAVE_ANEW = "import sys, torch; torch.save(torch.load(sys.argv[1], 'cpu', weights_only=False), sys.argv[2])"
 # What the log inside a stock mmengine checkpoint is made of. None of these is imported or called.
 _LOG_OBJECTS = (
     "builtins.getattr",
@@ -125,12 +128,17 @@ def read_checkpoint(path: str | Path) -> dict[str, Any]:
     try:
         with torch.serialization.safe_globals([(_Unread, name) for name in _LOG_OBJECTS]):
             checkpoint = torch.load(locate(path), map_location="cpu", weights_only=True)
-    except pickle.UnpicklingError:
-        raise UserError(
-            f"{path} is not plain data, and opening it could run code. "
-            "For Ultralytics weights, use tools/convert_weights.py."
-        ) from None
-    except Exception:  # unpickling stray bytes raises anything
+    except Exception as error:  # unpickling stray bytes raises anything
+        if start.startswith(_OLD_FORMAT):
+            raise UserError(
+                f"{path} is in PyTorch's old format, which it cannot open without running code. If you trust the file, "
+                f'save it anew: python -c "{_SAVE_ANEW}" OLD.pth NEW.pth'
+            ) from None
+        if isinstance(error, pickle.UnpicklingError) and zipfile.is_zipfile(locate(path)):
+            raise UserError(
+                f"{path} is not plain data, and opening it could run code. "
+                "For Ultralytics weights, use tools/convert_weights.py."
+            ) from None
         raise UserError(f"{path} is cut short, or is not a PyTorch checkpoint.") from None
     if not isinstance(checkpoint, dict) or "state_dict" not in checkpoint:
         raise UserError(f"{path} has no state_dict entry, so it is not an OpenMMLab checkpoint.")

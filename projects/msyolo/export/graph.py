@@ -3,7 +3,7 @@
 import copy
 import io
 import warnings
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import onnx
 import torch
@@ -13,7 +13,9 @@ from msyolo.errors import UserError
 from msyolo.nn.decay_attention import DecayAttention
 
 from .attention import DOMAIN, NAME, OPSET, write_out
-from .function import YOLOFunction
+
+if TYPE_CHECKING:  # it brings OpenMMLab, which reading an export does without
+    from .function import YOLOFunction
 
 INPUTS, OUTPUTS = ("images", "score_thr"), ("boxes", "scores")
 
@@ -39,7 +41,7 @@ class _TracedAttention(nn.Module):
         return _AttentionNode.apply(q, k, v, self.attention.log_decay)
 
 
-def to_onnx(function: YOLOFunction, side: int | None = None) -> onnx.ModelProto:
+def to_onnx(function: "YOLOFunction", side: int | None = None) -> onnx.ModelProto:
     """`function` in standard operators, for one square image of this `side`, or else for any batch of any size."""
     function = copy.deepcopy(function)
     for name, module in list(function.named_modules()):

@@ -59,7 +59,7 @@ def within(sample: Sample, area: shapely.Geometry) -> Sample | None:
         polygons=sample.polygons[rows],
         labels=sample.labels[rows],
         difficult=sample.difficult[rows] | shapely.intersects(outside, shapes[rows]),
-        lines=[sample.lines[row] for row in rows] if sample.lines else (),
+        lines=[sample.lines[int(row)] for row in rows] if sample.lines else (),
         upright=None if sample.upright is None else sample.upright[rows],
         area=area,
     )

@@ -131,7 +131,7 @@ def _accuracy_against_speed(points: dict[int, tuple[float, float]]) -> Figure:
     return figure
 
 
-def _precision_recall(curves: Sequence[Sequence[float]]) -> Figure:
+def _precision_recall(curves: Sequence[np.ndarray]) -> Figure:
     """One line for each detector's precision at `COCO_RECALLS`."""
     figure = Figure((4, 4))
     axes = figure.add_axes((0.15, 0.13, 0.81, 0.84), xlabel="recall", ylabel="precision", xlim=(0, 1), ylim=(0, 1.02))

@@ -167,7 +167,8 @@ def load(groups: Sequence[Group], problems: Problems, class_field: str = "class"
     for each in (each for layers in labels.values() for each in layers):
         for row in np.flatnonzero(~each.placed):
             message = "this feature lies on no scene, so it is left out. If all do, check the coordinate system."
-            problems.warn("Features that lie on no scene are left out", each.layer.path, each.layer.lines[row], message)
+            line = each.layer.lines[int(row)]
+            problems.warn("Features that lie on no scene are left out", each.layer.path, line, message)
     return Layout(splits, lambda path, image, *_: found[image], scenes=True)
 
 

@@ -138,7 +138,7 @@ class _OpenVino:
         shape = inputs[0].shape if inputs[0].shape in self._compiled or len(self._compiled) < _FIXED_SHAPES else None
         if shape not in self._compiled:
             with _opening(self.runtime):
-                self._compiled[shape] = self._compile(shape and [each.shape for each in inputs])
+                self._compiled[shape] = self._compile([each.shape for each in inputs] if shape else None)
         # A request for each call lets threads share the session.
         return self._compiled[shape].create_infer_request().infer(list(inputs), share_inputs=True).to_tuple()
 
