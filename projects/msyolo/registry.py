@@ -1,5 +1,10 @@
 """Children of mmengine's root registries. A config reaches them as ``type='msyolo.Name'``, with no import."""
 
+import inspect
+from annotationlib import Format
+from collections.abc import Callable
+from typing import Any
+
 from mmengine import registry as root
 from mmengine.registry import Registry
 
@@ -19,3 +24,8 @@ LOOPS = _child(root.LOOPS, "engine")
 OPTIMIZERS = _child(root.OPTIMIZERS, "engine")
 OPTIM_WRAPPERS = _child(root.OPTIM_WRAPPERS, "engine")
 PARAM_SCHEDULERS = _child(root.PARAM_SCHEDULERS, "engine")
+
+
+def signature_of(registered: Callable[..., Any]) -> inspect.Signature:
+    """Its annotations stay unread, since a user's may name what only a type checker imports."""
+    return inspect.signature(registered, annotation_format=Format.STRING)

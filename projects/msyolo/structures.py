@@ -71,7 +71,7 @@ class Detections:
     scores: np.ndarray  # (M,)
     labels: np.ndarray  # (M,), indices into the classes
 
-    def take(self, index: np.ndarray) -> "Detections":
+    def take(self, index: np.ndarray) -> Detections:
         """The detections that a mask or an array of indices selects."""
         return Detections(self.polygons[index], self.scores[index], self.labels[index])
 

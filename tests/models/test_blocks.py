@@ -14,6 +14,7 @@ from msyolo.inference.backends.choice import model_backend
 from msyolo.models import YOLO11Neck, YOLOHead, YOLOOBBHead, YOLOv8Neck
 from msyolo.models.detector import has_yolo_head, traces_safely
 from msyolo.nn import Conv
+from msyolo.registry import signature_of
 
 BASELINE = "yolo11-n-obb_dior-r"
 RESNET = {"_delete_": True, "type": "mmdet.ResNet", "depth": 18, "stem_channels": 4, "base_channels": 4}
@@ -219,3 +220,10 @@ def test_a_depthwise_conv_strides(width):
     conv, x = Conv(4, width, 3, stride=2, depthwise=True), torch.rand(1, 4, 9, 8)
     torch.testing.assert_close(conv.conv(x), F.conv2d(x, conv.conv.weight, padding=1, groups=4)[..., ::2, ::2])
     assert conv(x).shape == (1, width, 5, 4)
+
+
+def test_a_users_annotation_may_name_what_only_a_type_checker_imports():
+    def block(in_channels: OnlyForMypy):  # noqa: F821
+        pass
+
+    assert list(signature_of(block).parameters) == ["in_channels"]

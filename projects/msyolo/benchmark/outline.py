@@ -61,6 +61,8 @@ class Outline:
         match statement:
             case ast.FunctionDef(name) | ast.ClassDef(name):
                 calls = statement.decorator_list
+            case ast.TypeAlias(ast.Name(name)):
+                pass
             case ast.Assign([ast.Name(name)]) | ast.AnnAssign(ast.Name(name)):
                 calls = [node for node in ast.walk(statement) if isinstance(node, ast.Call)]
             case ast.Expr(value):

@@ -25,7 +25,7 @@ def read_earlier(paths: Sequence[str | Path]) -> list[Record]:
             runs = runs_by_folder([results])
         except (OSError, ValueError, RecursionError) as error:
             raise UserError(f"{path} cannot be read: {error}") from None
-        except (LookupError, TypeError, AttributeError):
+        except LookupError, TypeError, AttributeError:
             raise UserError(f"{path} is not a benchmark's results.json.") from None
         if not all({"curves", "draws"} <= run.outcome.keys() for run in runs.values()):
             raise UserError(f"{path} has no bootstrap draws. Run the command that wrote it again, to add them.")

@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Sequence
-from typing import TypeVar
 
 from msyolo.datasets.selection import TrainingSet
 from msyolo.errors import UserError
@@ -13,7 +12,6 @@ from msyolo.tiling.tileset import scored_scenes
 from .files import digest
 
 _PICTURES = 4
-T = TypeVar("T")
 
 
 def spread(count: int, most: int | None) -> list[int]:
@@ -22,7 +20,7 @@ def spread(count: int, most: int | None) -> list[int]:
     return [index * count // chosen for index in range(chosen)]
 
 
-def some_of(items: Sequence[T], most: int | None) -> list[T]:
+def some_of[T](items: Sequence[T], most: int | None) -> list[T]:
     return [items[index] for index in spread(len(items), most)]
 
 

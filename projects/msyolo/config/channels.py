@@ -1,12 +1,12 @@
 """Giving any detector's config an input of other than three channels."""
 
-import inspect
 import statistics
 
 from mmengine import Config
 from mmengine.registry import MODELS
 
 from msyolo.errors import UserError
+from msyolo.registry import signature_of
 
 from .editing import kind, scope_of
 
@@ -19,7 +19,7 @@ def takes_any_channels(cfg: Config) -> bool:
     with MODELS.switch_scope_and_registry(cfg.model.get("_scope_") or scope_of(cfg)) as models:
         backbone = models.get(cfg.model.backbone.type) or object  # building refuses an unknown one
     inits = (vars(each)["__init__"] for each in backbone.__mro__[:-1] if "__init__" in vars(each))
-    return any("in_channels" in inspect.signature(init).parameters for init in inits)
+    return any("in_channels" in signature_of(init).parameters for init in inits)
 
 
 def set_channels(cfg: Config, channels: int) -> None:

@@ -96,7 +96,7 @@ class TrainingSet:
             "tiled": not whole,
             "whole_up_to": max(whole, default=0),
             "trained_on": [
-                *map(_mark, digests(self.samples), (each.area and each.area.wkt for each in self.samples)),
+                *map(_mark, digests(self.samples), (each.area and each.area.wkt for each in self.samples), strict=True),
                 *(_mark(short_digest(sha256), area) for sha256, area in parts),
             ],
         }

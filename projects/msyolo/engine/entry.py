@@ -4,7 +4,6 @@ import inspect
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from functools import wraps
-from typing import ParamSpec, TypeVar
 
 import torch
 from mmengine.device import utils
@@ -12,9 +11,6 @@ from mmengine.device import utils
 from msyolo.defaults import LAUNCHERS
 from msyolo.errors import UserError
 from msyolo.inference.backends.choice import find_device
-
-P = ParamSpec("P")
-T = TypeVar("T")
 
 _LEAST = {"imgsz": 1, "epochs": 1, "batch": 1, "seed": 0, "tile": 0, "crop": 32}
 
@@ -37,7 +33,7 @@ def on_device(name: str | None, launcher: str = "none") -> Iterator[None]:
         utils.DEVICE = usual
 
 
-def entry_point(run: Callable[P, T]) -> Callable[P, T]:
+def entry_point[**P, T](run: Callable[P, T]) -> Callable[P, T]:
     """For `train` and `test`: check what the tools' parsers check, and run on the `device`."""
 
     @wraps(run)

@@ -46,7 +46,7 @@ def read_results(dataset: Dataset, predictions: str | Path, split: str | None = 
         for scene in scenes
     ]
     samples = [scene.sample for scene in scenes]
-    truths, detections = truths_for(samples, detections), list(map(on_ground, detections, samples))
+    truths, detections = truths_for(samples, detections), list(map(on_ground, detections, samples, strict=True))
     heading = f"Data: {dataset.root} ({dataset.format}), {split} split, {len(scenes)} images."
     return Results(own[0], truths, detections, dataset.classes), [heading, *split_notes(dataset, split), *notes]
 

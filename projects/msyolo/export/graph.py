@@ -41,7 +41,7 @@ class _TracedAttention(nn.Module):
         return _AttentionNode.apply(q, k, v, self.attention.log_decay)
 
 
-def to_onnx(function: "YOLOFunction", side: int | None = None) -> onnx.ModelProto:
+def to_onnx(function: YOLOFunction, side: int | None = None) -> onnx.ModelProto:
     """`function` in standard operators, for one square image of this `side`, or else for any batch of any size."""
     function = copy.deepcopy(function)
     for name, module in list(function.named_modules()):

@@ -25,7 +25,7 @@ class Classes:
             raise UserError(f"The classes {self.names} name one class twice. Case and separators do not count.")
 
     @classmethod
-    def of_dataset(cls, declared: Sequence[str], kinds: Iterable[str | int]) -> "Classes":
+    def of_dataset(cls, declared: Sequence[str], kinds: Iterable[str | int]) -> Classes:
         """The declared classes, or else the `kinds` that occur: names in alphabetical order, indices by number."""
         kinds = set(kinds)
         count = 1 + max((kind for kind in kinds if isinstance(kind, int)), default=-1)

@@ -3,13 +3,11 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Literal, NamedTuple, TypeVar
+from typing import Literal, NamedTuple
 
 from msyolo.errors import UserError
 from msyolo.formats.text import LineError, some
 
-_Item = TypeVar("_Item")
-_Result = TypeVar("_Result")
 _ERRORS_SHOWN = 5
 
 
@@ -37,7 +35,7 @@ class Problems(list[Problem]):
     def warn(self, kind: str, file: Path, line: int | None, message: str) -> None:
         self.append(Problem("warning", file, line, message, kind))
 
-    def attempt(self, file: Path, read: Callable[..., _Result], *arguments: object) -> _Result | None:
+    def attempt[Result](self, file: Path, read: Callable[..., Result], *arguments: object) -> Result | None:
         """`read(*arguments)`, or None once its error is recorded, against `file` unless it names another."""
         try:
             return read(*arguments)
@@ -49,7 +47,9 @@ class Problems(list[Problem]):
             self.error(Path(error.filename or file), None, f"{error.strerror}.")
         return None
 
-    def each(self, file: Path, read: Callable[[_Item], _Result | None], items: Iterable[_Item]) -> list[_Result]:
+    def each[Item, Result](
+        self, file: Path, read: Callable[[Item], Result | None], items: Iterable[Item]
+    ) -> list[Result]:
         """What `read` gives for each of a file's items, without those that fail or give None."""
         return [result for item in items if (result := self.attempt(file, read, item)) is not None]
 

@@ -52,7 +52,7 @@ class Sample:
     lines: Sequence[int] = ()
     upright: NDArray[np.float32] | None = None
     area: shapely.Geometry | None = None
-    whole: "Sample | None" = None
+    whole: Sample | None = None
 
     @cached_property
     def sha256(self) -> str:
@@ -68,7 +68,7 @@ class Sample:
         """For digests. It is empty for a whole image."""
         return b"" if self.area is None else self.area.wkb
 
-    def for_upright_boxes(self) -> "Sample":
+    def for_upright_boxes(self) -> Sample:
         """With the labels that a detector of upright boxes learns and is scored on."""
         return self if self.upright is None else replace(self, polygons=self.upright, upright=None)
 

@@ -43,7 +43,7 @@ class Format(NamedTuple):
     def shown_by(self, path: Path) -> bool:
         try:
             return path.suffix.lower() == self.suffix and self.fits is not None and self.fits(path)
-        except (LineError, OSError):
+        except LineError, OSError:
             return False
 
 

@@ -28,7 +28,7 @@ class Shapes:
     rboxes: Tensor | None = None  # (5, N), for rectangles that need no gradient
 
     @classmethod
-    def from_rboxes(cls, rboxes: Tensor) -> "Shapes":
+    def from_rboxes(cls, rboxes: Tensor) -> Shapes:
         """From (N, 5)."""
         rboxes = at_least_float32(rboxes)
         # One negative side would reverse the winding.
@@ -38,7 +38,7 @@ class Shapes:
         return cls(origins, corners, areas, hboxes, None if rboxes.requires_grad else rboxes.T.contiguous())
 
     @classmethod
-    def from_polygons(cls, polygons: Tensor) -> "Shapes":
+    def from_polygons(cls, polygons: Tensor) -> Shapes:
         """From (N, 4, 2), taking the convex hull of each."""
         polygons = order_corners(at_least_float32(polygons))
         origins = polygons[:, 0]
@@ -49,13 +49,13 @@ class Shapes:
         return cls(origins, corners, polygon_area(corners), polygon_to_hbox(polygons))
 
     @classmethod
-    def from_points(cls, points: Tensor) -> "Shapes":
+    def from_points(cls, points: Tensor) -> Shapes:
         """From the convex hulls of (N, K, 2). Their edges can be too short to clip with, so they go first."""
         points = at_least_float32(points)
         corners = convex_hull(points - points[:, :1])
         return cls(points[:, 0], corners, convex_area(corners).clamp_min(0), polygon_to_hbox(points))
 
-    def overlap(self, other: "Shapes", rows: Tensor, columns: Tensor, mode: str = "iou") -> Tensor:
+    def overlap(self, other: Shapes, rows: Tensor, columns: Tensor, mode: str = "iou") -> Tensor:
         """Overlap of self[rows] with other[columns], for indices (P,) -> (P,)."""
         parts, step = [], chunk_size(_PAIRS_PER_CHUNK, rows.device)
         for i, j in zip(rows.split(step), columns.split(step), strict=True):

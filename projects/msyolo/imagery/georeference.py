@@ -100,6 +100,6 @@ def _world_file(path: Path) -> Affine:
                 try:
                     with world.open(encoding="utf-8-sig") as file:
                         return affine.loadsw(file.read(4096))
-                except (OSError, ValueError):
+                except OSError, ValueError:
                     raise UserError(f"cannot read six numbers from its world file {world.name}.") from None
     return Affine.identity()

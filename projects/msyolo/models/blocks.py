@@ -1,6 +1,5 @@
 """Blocks that a config names for a place in our backbones and necks."""
 
-import inspect
 from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -9,7 +8,7 @@ from torch.nn import Module
 
 from msyolo import nn
 from msyolo.errors import UserError
-from msyolo.registry import MODELS
+from msyolo.registry import MODELS, signature_of
 
 from .choices import check_choices
 
@@ -56,7 +55,7 @@ def build_block(cfg: Mapping[str, Any], *widths: int) -> Module:
         if key not in ("type", "_scope_")
     }
     try:
-        inspect.signature(kind).bind(*widths, **arguments)
+        signature_of(kind).bind(*widths, **arguments)
     except TypeError as error:
         raise UserError(
             f"{cfg['type']} cannot be built from the widths {widths} and its arguments: {error}. "

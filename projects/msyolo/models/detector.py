@@ -13,7 +13,7 @@ from torch import Tensor
 from msyolo.config.editing import kind
 from msyolo.nn.layout import channels_last
 from msyolo.nn.stems import input_channels
-from msyolo.registry import MODELS
+from msyolo.registry import MODELS, signature_of
 
 from .backbones import YOLO11Backbone, YOLOv8Backbone
 from .batches import BatchPreprocessor, Collate, pixel_terms
@@ -80,6 +80,12 @@ class YOLODetector(SingleStageDetector):
         *_, padding = pixel_terms(given, input_channels(self))
         return Collate(head.oriented, head.num_classes, given.device.type != "cpu", padding)
 
+    def trains_statically(self) -> bool:
+        """Whether its training step is known to launch the same kernels for every batch of one shape."""
+        from_timm = getattr(self.backbone, "model_name", None) in _TRACED_FROM_TIMM
+        known = ("msyolo.", "torch.nn.", *["timm."] * from_timm)
+        return all(type(part).__module__.startswith(known) for part in (*self.modules(), self.bbox_head.assigner))
+
     def train_step(self, data: Any, optim_wrapper: Any) -> dict[str, Tensor]:
         if getattr(optim_wrapper, "cuda_graphs", False):
             return optim_wrapper.replay_step(self, *self.data_preprocessor.upload(data))
@@ -90,7 +96,7 @@ def _with(cfg: Mapping[str, Any], **measured: Any) -> dict[str, Any]:
     """`cfg`, with those `measured` arguments that it leaves out and that its class takes."""
     taken: set[str] = set()
     for each in inspect.getmro(registered(cfg)):
-        parameters = inspect.signature(each.__init__).parameters  # type: ignore[misc]
+        parameters = signature_of(each.__init__).parameters  # type: ignore[misc]
         taken |= parameters.keys()
         if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
             break

@@ -1,6 +1,5 @@
 """The decoupled, anchor-free YOLO heads: upright and oriented."""
 
-import inspect
 import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -27,7 +26,7 @@ from msyolo.geometry.suppression import Suppression
 from msyolo.nn import Conv
 from msyolo.nn.layout import full_precision
 from msyolo.nn.sparse import ranks, spread, towers_at
-from msyolo.registry import MODELS, TASK_UTILS
+from msyolo.registry import MODELS, TASK_UTILS, signature_of
 
 from .batches import Objects, pack_objects
 from .blocks import registered
@@ -97,7 +96,7 @@ class YOLOHead(BaseModule):
         self.num_classes, self.strides = num_classes, tuple(strides)
         self.loss_weights = {"cls": 0.5, "box": 7.5, "dfl": 1.5, "angle": 1.0, **(loss_weights or {})}
         assigner = (train_cfg or {}).get("assigner", {"type": "msyolo.TaskAlignedAssigner"})
-        if "gt_instances" in inspect.signature(registered(assigner, TASK_UTILS).assign).parameters:
+        if "gt_instances" in signature_of(registered(assigner, TASK_UTILS).assign).parameters:
             raise UserError(
                 f"{assigner['type']} assigns one image at a time, for OpenMMLab's heads. "
                 "A YOLO head takes msyolo.TaskAlignedAssigner, or a class of yours with the same `assign`."

@@ -1,7 +1,7 @@
 """The same function in fewer steps, for inference. Every rewrite is exact, borders included."""
 
 import copy
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -12,11 +12,9 @@ from .csp import Entry
 from .mix import MSPLCK
 from .wtconv import ScaledConv
 
-Module = TypeVar("Module", bound=nn.Module)
-
 
 @torch.no_grad()
-def fold(model: Module, split: bool = True) -> Module:
+def fold[Module: nn.Module](model: Module, split: bool = True) -> Module:
     """A copy of `model` in evaluation mode, with its BatchNorms and WTConv's scales inside the convolutions.
 
     `split` saves arithmetic at the price of more calls, which suits a CPU.

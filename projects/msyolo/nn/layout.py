@@ -1,15 +1,12 @@
 """How a model's weights lie in memory, and in what precision it computes."""
 
 from contextlib import AbstractContextManager, nullcontext
-from typing import TypeVar
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from .swapping import swap_convolutions
-
-Module = TypeVar("Module", bound=nn.Module)
 
 
 class _NarrowShortcut(nn.Conv2d):
@@ -23,7 +20,7 @@ def _is_narrow_shortcut(conv: nn.Conv2d) -> bool:
     return (conv.kernel_size, conv.padding) == ((1, 1), (0, 0)) and max(conv.stride) > 1 and conv.weight.shape[1] < 8
 
 
-def channels_last(model: Module) -> Module:
+def channels_last[Module: nn.Module](model: Module) -> Module:
     """Make the filters of `model` channels-last, in place. `Module.to` would fail on a weight with five axes."""
     swap_convolutions(model, _NarrowShortcut, _is_narrow_shortcut)
     for weight in model.parameters():

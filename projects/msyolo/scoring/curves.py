@@ -22,7 +22,7 @@ class Curve:
     f1: np.ndarray
 
     @classmethod
-    def trace(cls, scores: np.ndarray, outcomes: np.ndarray, objects: int) -> "Curve":
+    def trace(cls, scores: np.ndarray, outcomes: np.ndarray, objects: int) -> Curve:
         """From ranked scores (D,) and outcomes (D,), for a class with at least one object to find."""
         counted = outcomes != IGNORED
         hits = np.cumsum(outcomes[counted] == HIT)

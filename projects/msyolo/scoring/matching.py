@@ -18,7 +18,7 @@ class Pairs(NamedTuple):
     objects: np.ndarray
     overlaps: np.ndarray
 
-    def take(self, index: np.ndarray) -> "Pairs":
+    def take(self, index: np.ndarray) -> Pairs:
         """Select or reorder pairs."""
         return Pairs(*(column[index] for column in self))
 

@@ -27,7 +27,7 @@ class Pool:
     images: np.ndarray  # (N,), the image that each box lies in
 
     @classmethod
-    def join(cls, images: Sequence[Truth | Detections], class_count: int) -> "Pool":
+    def join(cls, images: Sequence[Truth | Detections], class_count: int) -> Pool:
         """Check and join one record per image."""
         for number, image in enumerate(images):
             _check(image, class_count, f"{type(image).__name__} of image {number + 1}")

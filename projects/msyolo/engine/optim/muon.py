@@ -58,7 +58,7 @@ class _Stacks:
     def orthogonalise(self, dtype: torch.dtype) -> None:
         """Replace what `views` hold."""
         parts = self._buffer.index_select(0, self._sources).split([shape.numel() for shape in self._shapes])
-        done = [orthogonalise(stack, dtype).flatten() for stack in map(Tensor.view, parts, self._shapes)]
+        done = [orthogonalise(stack, dtype).flatten() for stack in map(Tensor.view, parts, self._shapes, strict=True)]
         torch.index_select(torch.cat(done), 0, self._returns, out=self._buffer[:-1])
 
 

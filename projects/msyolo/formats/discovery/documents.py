@@ -28,7 +28,7 @@ class Document(NamedTuple):
     classes: Sequence[str] = ()
 
     @classmethod
-    def of(cls, labels: Iterable[tuple[str, Label]]) -> "Document":
+    def of(cls, labels: Iterable[tuple[str, Label]]) -> Document:
         """For a file that only lists objects, each with its image's name."""
         found = defaultdict(list)
         for name, label in labels:

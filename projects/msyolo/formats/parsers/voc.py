@@ -47,7 +47,7 @@ def parse(path: Path, image: Path, size: Size | None, problems: Problems) -> lis
     return problems.each(path, lambda item: _label(file, item, geometries), file.root.iter("object"))
 
 
-def _label(file: XmlFile, item: Element, geometries: dict[str, "_Geometry"]) -> Label:
+def _label(file: XmlFile, item: Element, geometries: dict[str, _Geometry]) -> Label:
     holder = next(item.iterchildren("possibleresult"), item)
     name = (file.find(holder, "name").text or "").strip()
     if not name:

@@ -4,14 +4,13 @@ import math
 from codecs import BOM_UTF8
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TypeAlias
 
 from lxml import etree
 
 from msyolo.formats.labels import difficulty, number, numbers, turned_corners
 from msyolo.formats.text import LineError, read_bytes
 
-Element: TypeAlias = etree._Element
+type Element = etree._Element
 _PARSER = etree.XMLParser(resolve_entities=False, no_network=True, huge_tree=False, remove_comments=True)
 
 

@@ -40,7 +40,7 @@ class Record:
                         self._old_pictures.add(f"{stem}.jpg")
                     for name, digest in dict(*files).items():
                         self._digests[name].add(digest)
-            except (ValueError, TypeError):
+            except ValueError, TypeError:
                 raise UserError(f"{path} is damaged. Delete it.") from None
             self._read = file.tell()
         return stems

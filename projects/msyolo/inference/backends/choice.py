@@ -67,7 +67,7 @@ def cached_backend(
 
 def model_backend(model: Any, runtime: str, device: str | None, precision: str) -> Backend:
     from msyolo.export.function import YOLOFunction
-    from msyolo.models.detector import has_yolo_head
+    from msyolo.models.detector import has_yolo_head, traces_safely
 
     from .device import DeviceBackend
     from .openmmlab import OpenMMLabBackend
@@ -80,7 +80,8 @@ def model_backend(model: Any, runtime: str, device: str | None, precision: str) 
     if where.type != "cpu":
         if runtime not in ("auto", *_IN_TORCH):
             raise UserError(f"{runtime} runs on the CPU, not on {device}.")
-        return DeviceBackend(model, where, precision, graphs=runtime == "cuda-graphs")
+        graphs = runtime == "cuda-graphs" or (runtime == "auto" and where.type == "cuda" and traces_safely(model))
+        return DeviceBackend(model, where, precision, graphs)
     function = YOLOFunction(model)
     if _runs_as_graph(model, runtime):
         from msyolo.export.graph import to_onnx
@@ -113,5 +114,5 @@ def _device(runtime: str, device: str | None, precision: str) -> torch.device:
 def find_device(name: str) -> torch.device:
     try:
         return torch.zeros(1, device=name).device
-    except (RuntimeError, AssertionError, ImportError):  # which of them depends on the kind of device
+    except RuntimeError, AssertionError, ImportError:  # which of them depends on the kind of device
         raise UserError(f"This machine has no device {name!r}. Give one such as cpu or cuda:0.") from None

@@ -192,5 +192,5 @@ def _holds_in_bfloat16(graph: bytes, threads: int) -> bool:
         if attends and not trial(attention_graph(), [*maps, np.array([-0.1, 0], np.float32)], 1e-2):
             return False
         return trial(graph, [image, np.array(0, np.float32)], 0.1)
-    except (UserError, RuntimeError):
+    except UserError, RuntimeError:
         return False
