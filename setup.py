@@ -67,7 +67,7 @@ setup(
         "timm>=1.0.20",
         "tqdm>=4.66",
         # What onedl-mim needs. It is installed apart, with --no-deps: it pins a pandas with no build for this Python.
-        *("click>=8.3", "colorama", "model-index", "opendatalab", "pandas", "requests", "rich", "setuptools>=80"),
+        *("click>=8.3", "colorama", "model-index", "pandas", "requests", "rich", "setuptools>=80"),
     ],
     extras_require={
         "dev": [

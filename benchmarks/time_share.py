@@ -13,6 +13,7 @@ from collections import Counter
 from pathlib import Path
 
 import torch
+from mmengine.logging import MMLogger
 from mmengine.registry import DATASETS, MODELS, init_default_scope
 
 from msyolo.benchmark.synthetic import write_scenes
@@ -49,6 +50,7 @@ def measure(config, data, imgsz, steps, spent):
     torch.manual_seed(0)
     model = MODELS.build(cfg.model)
     use_winograd(model)
+    MMLogger.get_current_instance().setLevel("ERROR")
     model.init_weights()
     channels_last(model).train()
     dataset = DATASETS.build(cfg.train_dataloader.dataset)

@@ -1,12 +1,15 @@
 """The published tables are those of the committed result files, whichever version measured them."""
 
 import runpy
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 import yaml
 
 ROOT = Path(__file__).parents[1]
+_ALONE = "import runpy, sys; runpy.run_path(sys.argv[1])['measure'](16, True)"
 
 
 def test_the_pages_and_the_model_index_are_up_to_date():
@@ -22,6 +25,8 @@ def test_the_model_index_names_files_that_exist():
 
 
 def test_without_haar_the_attention_matrix_has_the_size_that_the_paper_measured():
+    # In a process of its own, nothing else has imported what the count needs.
+    subprocess.run([sys.executable, "-c", _ALONE, ROOT / "benchmarks/attention_memory.py"], check=True)
     measure = runpy.run_path(ROOT / "benchmarks/attention_memory.py")["measure"]
     without, with_haar = (measure(32, haar) for haar in (False, True))
     assert without["matrix_mb"] == 16 * with_haar["matrix_mb"] == pytest.approx(65.19, rel=0.05)

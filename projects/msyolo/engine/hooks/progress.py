@@ -21,8 +21,14 @@ CURVES = "curves"
 
 _PLOTTED_SCORES = ("mAP", "mAP50", "mAP50_95")
 
-# What mmengine warns of in every healthy run: a registry that MMRotate has no child of, and its own file backends.
-_FALSE_ALARMS = ("Failed to search registry", '"FileClient" will be', '"HardDiskBackend" is the alias')
+# What mmengine warns of in every healthy run: a registry that MMRotate has no child of, its own file backends, and a
+# YOLO head's constant.
+_FALSE_ALARMS = (
+    "Failed to search registry",
+    '"FileClient" will be',
+    '"HardDiskBackend" is the alias',
+    ".bins is skipped",
+)
 
 
 def announce(logger: logging.Logger, message: str) -> None:
