@@ -56,9 +56,8 @@ def start_server() -> dict[str, bytes]:
     """Have the process that jobs are forked from begin its imports, in the background. Returns what it will import."""
     sources = our_sources()
     if sys.platform != "win32":
-        # mmengine looks for a GPU as it is imported. PyTorch's usual way starts CUDA, which does not survive a fork.
-        os.environ.setdefault("PYTORCH_NVML_BASED_CUDA_CHECK", "1")
-        _CONTEXT.set_forkserver_preload([_PRELOAD])
+        # mmengine starts CUDA as it is imported, and CUDA does not survive a fork.
+        _CONTEXT.set_forkserver_preload([] if torch.cuda.is_available() else [_PRELOAD])
         forkserver.ensure_running()
     return sources
 

@@ -89,9 +89,7 @@ def _runs(node: Any) -> bool:
 def _fields(node: ast.AST) -> Iterator[tuple[str, Any]]:
     """Those that can change what the code does. Empty ones are left out, since each Python adds some."""
     for key, value in ast.iter_fields(node):
-        if isinstance(node, ast.JoinedStr):  # Python 3.12 pads these with empty strings
-            value = [part for part in value if getattr(part, "value", None) != ""]
-        elif isinstance(value, list):
+        if isinstance(value, list):
             value = list(filter(_runs, value))
         is_hint = key == "returns" or (key == "annotation" and isinstance(node, ast.arg))
         if value is not None and value != [] and key != "kind" and not is_hint:

@@ -57,8 +57,8 @@ class Detector:
 
         Args:
             imgsz: The longer side of the network's input. By default, the size that it was trained at.
-            runtime: "torch", "cuda-graphs", "onnxruntime" or "openvino". For our YOLO models "auto" is CUDA graphs on
-                a GPU and OpenVINO on a CPU. For all others it is PyTorch.
+            runtime: "torch", "cuda-graphs", "onnxruntime" or "openvino". "auto" is PyTorch on a GPU and for MMRotate's
+                heads, and otherwise OpenVINO.
             device: A PyTorch device. By default CUDA, where there is one and PyTorch runs the model.
             precision: "float32", "bfloat16" or "float16", for the convolutions. Boxes stay in float32.
             config: A config file that you trust, which then builds the model and its test pipeline.

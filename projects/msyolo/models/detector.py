@@ -80,12 +80,6 @@ class YOLODetector(SingleStageDetector):
         *_, padding = pixel_terms(given, input_channels(self))
         return Collate(head.oriented, head.num_classes, given.device.type != "cpu", padding)
 
-    def trains_statically(self) -> bool:
-        """Whether its training step is known to launch the same kernels for every batch of one shape."""
-        from_timm = getattr(self.backbone, "model_name", None) in _TRACED_FROM_TIMM
-        known = ("msyolo.", "torch.nn.", *["timm."] * from_timm)
-        return all(type(part).__module__.startswith(known) for part in (*self.modules(), self.bbox_head.assigner))
-
     def train_step(self, data: Any, optim_wrapper: Any) -> dict[str, Tensor]:
         if getattr(optim_wrapper, "cuda_graphs", False):
             return optim_wrapper.replay_step(self, *self.data_preprocessor.upload(data))

@@ -67,7 +67,7 @@ def cached_backend(
 
 def model_backend(model: Any, runtime: str, device: str | None, precision: str) -> Backend:
     from msyolo.export.function import YOLOFunction
-    from msyolo.models.detector import has_yolo_head, traces_safely
+    from msyolo.models.detector import has_yolo_head
 
     from .device import DeviceBackend
     from .openmmlab import OpenMMLabBackend
@@ -80,8 +80,7 @@ def model_backend(model: Any, runtime: str, device: str | None, precision: str) 
     if where.type != "cpu":
         if runtime not in ("auto", *_IN_TORCH):
             raise UserError(f"{runtime} runs on the CPU, not on {device}.")
-        graphs = runtime == "cuda-graphs" or (runtime == "auto" and where.type == "cuda" and traces_safely(model))
-        return DeviceBackend(model, where, precision, graphs)
+        return DeviceBackend(model, where, precision, graphs=runtime == "cuda-graphs")
     function = YOLOFunction(model)
     if _runs_as_graph(model, runtime):
         from msyolo.export.graph import to_onnx
