@@ -17,6 +17,23 @@ Models:
   In Collection: MS-YOLOv11
   Config: configs/msyolo/msyolo11-n_ssdd.py
   README: projects/msyolo/weights/README.md
+- Name: yolo11-n-obb_hit_uav_640px_30e
+  In Collection: Baselines
+  Config: configs/baselines/yolo11-n-obb_dior-r.py
+  Metadata:
+    Training Data: hit_uav
+    Epochs: 30
+    Batch Size: 16
+    Pretraining: none
+    Parameters: 2654308
+    FLOPs: 6618483200
+  Results:
+  - Task: Object Detection
+    Dataset: hit_uav
+    Metrics:
+      mAP50: 0.729
+      mAP75: 0.28
+      mAP50_95: 0.346
 - Name: msyolo-plus-n_hit_uav_640px_30e
   In Collection: MS-YOLO+
   Config: configs/msyolo/msyolo-plus-n_dior-r.py
