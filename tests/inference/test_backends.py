@@ -46,12 +46,12 @@ def as_in_openmmlab(model, image):
     return to_detections(result.pred_instances)
 
 
-def assert_same(found, expected, scale=1, spare=0):
+def assert_same(found, expected, scale=1):
     """Near ties may swap, so each expected detection is looked up among those found."""
     assert len(found.scores) == len(expected.scores) > 0
     gaps = abs(found.polygons[None] / scale - expected.polygons[:, None]).max((2, 3))
     gaps += found.labels[None] != expected.labels[:, None]
-    assert (gaps.min(1) >= 0.02).sum() <= spare
+    assert gaps.min(1).max() < 0.02
     np.testing.assert_allclose(found.scores[gaps.argmin(1)], expected.scores, rtol=5e-3, atol=1e-6)
 
 
@@ -111,10 +111,10 @@ def test_mmrotate_heads_run_but_do_not_export(name, saved, tmp_path):
     limits = {"rpn": few, "rcnn": {"score_thr": 0}} if "roi" in name else {**few, "score_thr": 0}
     checkpoint, image = saved(name, test_cfg=limits), picture(60, 96)
     model, info = load_model(checkpoint)
-    expected = as_in_openmmlab(model, image)
     detector = Detector.of(model, info, device="cpu")
-    # Two rectangles around a point set may tie for the least area, and then rounding chooses.
-    assert_same(detect(detector, [image.repeat(2, 0).repeat(2, 1)], 0)[0], expected, 2, spare=int("reppoints" in name))
+    # Now both sides run channels-last and round alike. A point set's least rectangle can jump with the last digit.
+    expected = as_in_openmmlab(model, image)
+    assert_same(detect(detector, [image.repeat(2, 0).repeat(2, 1)], 0)[0], expected, 2)
     assert len(detect(detector, [image], 1)[0].scores) == 0
     with pytest.raises(UserError, match="only in torch"):
         Detector.of(model, info, runtime="openvino")
