@@ -13,7 +13,7 @@ _PROTOCOLS = {
     "mAP50_small": "mAP50 for objects under 32 x 32 px",
     "mAP50_voc07": "VOC's matching and 11 recall points (the DOTA-v1.0 and DIOR-R leaderboards' rule)",
     "mAP50_voc07_all": "the same, counting difficult objects (the rule of DOTA-v1.5)",
-    "mAP50_probiou": "mAP50 with ProbIoU for polygon IoU (Ultralytics' overlap)",
+    "mAP50_probiou": "mAP50 with ProbIoU for polygon IoU (older Ultralytics)",
 }
 
 
