@@ -14,7 +14,7 @@ from rasterio.enums import ColorInterp
 
 from msyolo.errors import UserError
 from msyolo.formats import read_image
-from msyolo.imagery import gdal, images, raster
+from msyolo.imagery import gdal, gdal_raster, images, raster
 from msyolo.imagery.images import image_size, open_image
 from msyolo.imagery.raster import ArrayRaster
 
@@ -180,7 +180,7 @@ def test_an_absurd_side_is_refused(tmp_path):
 @pytest.mark.parametrize("name", ["a.png", "a.jpg", "a.tif"])
 def test_strips_are_decoded_once_for_all_windows(tmp_path, monkeypatch, name):
     monkeypatch.setattr(images, "MAX_PIXELS", 0)  # as if the file were too large to decode whole
-    monkeypatch.setattr(gdal, "_SPARE_CACHE_BYTES", 2**17)
+    monkeypatch.setattr(gdal_raster, "_SPARE_CACHE_BYTES", 2**17)
     path = tmp_path / name
     Image.fromarray(noise(3, "uint8", 256, (400, 3000)).transpose(1, 2, 0)).save(path, subsampling=0, quality=95)
     expected = np.asarray(Image.open(path))[..., ::-1]

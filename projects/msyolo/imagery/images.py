@@ -19,7 +19,8 @@ from PIL import ExifTags, Image, JpegImagePlugin, PngImagePlugin, UnidentifiedIm
 from msyolo.errors import UserError
 from msyolo.structures import Stretch
 
-from .gdal import GdalRaster, driver_of, has_aux
+from .gdal import driver_of, has_aux
+from .gdal_raster import GdalRaster
 from .raster import MAX_PIXELS, ArrayRaster, Raster
 
 IMAGE_SUFFIXES = (

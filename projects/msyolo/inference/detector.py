@@ -14,7 +14,7 @@ from rasterio.io import DatasetReaderBase
 
 from msyolo.defaults import SCORE_THR
 from msyolo.errors import UserError
-from msyolo.imagery.gdal import GdalRaster
+from msyolo.imagery.gdal_raster import GdalRaster
 from msyolo.imagery.georeference import Georeference, georeference_of, read_georeference
 from msyolo.imagery.images import open_image
 from msyolo.imagery.raster import ArrayRaster, Raster
