@@ -478,3 +478,20 @@ Models:
       mAP50: 0.539
       mAP75: 0.057
       mAP50_95: 0.167
+- Name: msyolo11-n-rtmdet-r_ssdd_416px_30e
+  In Collection: MS-YOLOv11
+  Config: configs/hybrids/msyolo11-n-rtmdet-r_dior-r.py
+  Metadata:
+    Training Data: ssdd
+    Epochs: 30
+    Batch Size: 8
+    Pretraining: none
+    Parameters: 3089640
+    FLOPs: 5285148568
+  Results:
+  - Task: Object Detection
+    Dataset: ssdd
+    Metrics:
+      mAP50: 0.837
+      mAP75: 0.29
+      mAP50_95: 0.39

@@ -100,6 +100,8 @@ def _family(name: str) -> str:
 def _models() -> Iterator[Record]:
     for path in sorted(ROOT.glob("results/tables/*.json")):
         results = read_json(path)
+        if results["data"]["split"] != "test":
+            continue
         configs = {row.id: row.config for row in load_suite(path.stem, ROOT / "configs").rows}
         for row in (row for row in finished(results) if configs.get(row["id"], ROOT).suffix == ".py"):
             name, training = f"{row['id']}_{results['data']['name']}", row["runs"][0]["training"]
