@@ -1,4 +1,4 @@
-"""Opening a file through rasterio, so that it can reach no other.
+"""Opening files safely through rasterio.
 
 GDAL follows references: a VRT, or a mask or overview file beside an image, can name any file or URL. So each file is
 opened by the one driver that its first bytes call for, sees no other file but its .aux.xml, and is read at full
@@ -16,11 +16,13 @@ from typing import IO, Any
 
 import rasterio
 from rasterio._err import CPLE_BaseError
+from rasterio.dtypes import dtype_rev, typename_fwd
 from rasterio.errors import CRSError, NotGeoreferencedWarning, RasterioError
 from rasterio.io import DatasetReader
 from rasterio.session import DummySession
 
 from msyolo.errors import UserError
+from msyolo.structures import MAX_BANDS
 
 from . import vrt
 
@@ -80,6 +82,22 @@ def open_dataset(path: Path, aux: bool = False) -> DatasetReader:
         return rasterio.open(path.absolute(), driver=driver)
 
 
+def pages_as_bands(path: Path, first: DatasetReader) -> DatasetReader | None:
+    """A TIFF that keeps each band on a page of its own, as multispectral cameras and tifffile write them."""
+    if first.driver != "GTiff" or first.count > 1 or not 1 < len(first.subdatasets) <= MAX_BANDS:
+        return None
+    numbers = re.findall(r"(?im)^GTIFF_DIR:(\d+):", "\n".join(first.subdatasets))
+    names = []
+    with unplaced():
+        for name in (f"GTIFF_DIR:{number}:{_plain_name(path)}" for number in numbers):
+            with rasterio.open(name, driver="GTiff") as page:
+                names += [name] * ((page.shape, page.dtypes) == (first.shape, first.dtypes))
+        if len(names) < 2:
+            return None
+        data_type = typename_fwd[dtype_rev[first.dtypes[0]]]
+        return rasterio.open(vrt.stacked(names, first.width, first.height, data_type, first.nodata), driver="VRT")
+
+
 def has_aux(path: Path) -> bool:
     return os.path.isfile(f"{path}.aux.xml")
 
@@ -104,7 +122,7 @@ def _safe_vrt(path: Path, depth: int) -> str:
         with closing(open_dataset(source)) as dataset:
             if dataset.tags(ns="OVERVIEWS"):  # a VRT that shrinks its source would open them
                 raise UserError(f"{path}: its source {source} names another file for its overviews.")
-        return f"vrt://{plain_name(source)}?if={driver}"
+        return f"vrt://{_plain_name(source)}?if={driver}"
 
     def name_of(source: Path) -> str:
         nonlocal length
@@ -115,7 +133,7 @@ def _safe_vrt(path: Path, depth: int) -> str:
     return vrt.rewritten(path, name_of)
 
 
-def plain_name(path: Path) -> str:
+def _plain_name(path: Path) -> str:
     name = str(path.absolute())
     if not name.isprintable() or {"?", "<"} & set(name):
         raise UserError(f"{path}: GDAL would take a part of this path for an option. Rename it, with no ? or < in it.")

@@ -1,43 +1,22 @@
 """The pixels of a file that GDAL opens, read window by window in flat memory."""
 
-import re
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
 
 import numpy as np
-import rasterio
-from rasterio.dtypes import dtype_rev, typename_fwd
 from rasterio.enums import MaskFlags
 from rasterio.io import DatasetReader
 
 from msyolo.errors import UserError
-from msyolo.structures import MAX_BANDS
 
-from . import vrt
-from .gdal import gdal_calls, has_aux, open_dataset, plain_name, unplaced
+from .gdal import gdal_calls, has_aux, open_dataset, pages_as_bands
 from .raster import Layers, Raster, Window
 
 MAX_SIDE = 500_000
 
 _MAX_BLOCK_BYTES = 2**30
 _SPARE_CACHE_BYTES = 2**24
-
-
-def _pages_as_bands(path: Path, first: DatasetReader) -> DatasetReader | None:
-    """A TIFF that keeps each band on a page of its own, as multispectral cameras and tifffile write them."""
-    if first.driver != "GTiff" or first.count > 1 or not 1 < len(first.subdatasets) <= MAX_BANDS:
-        return None
-    numbers = re.findall(r"(?im)^GTIFF_DIR:(\d+):", "\n".join(first.subdatasets))
-    names = []
-    with unplaced():
-        for name in (f"GTIFF_DIR:{number}:{plain_name(path)}" for number in numbers):
-            with rasterio.open(name, driver="GTiff") as page:
-                names += [name] * ((page.shape, page.dtypes) == (first.shape, first.dtypes))
-        if len(names) < 2:
-            return None
-        data_type = typename_fwd[dtype_rev[first.dtypes[0]]]
-        return rasterio.open(vrt.stacked(names, first.width, first.height, data_type, first.nodata), driver="VRT")
 
 
 class GdalRaster(Raster):
@@ -50,7 +29,7 @@ class GdalRaster(Raster):
         self._path, aux = path, not opened and has_aux(path)
         dataset = opened or stack.enter_context(closing(open_dataset(path, aux)))
         with gdal_calls(path):
-            pages, self._parts = None if opened else _pages_as_bands(path, dataset), len(dataset.subdatasets)
+            pages, self._parts = None if opened else pages_as_bands(path, dataset), len(dataset.subdatasets)
         self._block_shape: tuple[int, int] = dataset.block_shapes[0] if dataset.count else (1, 1)
         if pages:
             dataset, self._parts = stack.enter_context(closing(pages)), self._parts - pages.count + 1
